@@ -1,0 +1,1 @@
+"""NumPy in, NumPy out: one module per analysis, and the engine that runs them."""

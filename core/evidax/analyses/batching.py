@@ -1,0 +1,61 @@
+"""Run a JAX function on NumPy rows of any number, compiling it for a few sizes only."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+# Batch sizes for kernels that take nanoseconds a row. Heavier kernels choose smaller ones.
+SIZES = (64, 2048, 65536)
+# Up to this many calls at one size are cheaper than padding to the next size.
+_CALLS_BEFORE_NEXT_SIZE = 6
+# XLA stops at 256-bit vectors unless asked. Where there are no wider ones this does nothing.
+_COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+
+
+def batched(
+    sizes: tuple[int, ...] = SIZES, *, shared: tuple[str, ...] = ()
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Make a JAX function of rows into a NumPy function of one or more rows.
+
+    Positional arguments and all results have a leading axis over rows. Keyword-only arguments
+    hold for all rows: they are static, but for those named in `shared`, which are traced.
+    Short batches are padded with copies of their last row.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        keywords = inspect.getfullargspec(function).kwonlyargs
+        static = [name for name in keywords if name not in shared]
+        compiled = jax.jit(function, static_argnames=static, compiler_options=_COMPILER_OPTIONS)
+
+        @functools.wraps(function)
+        def call(*columns: NDArray[Any], **settings: Any) -> Any:
+            rows = len(columns[0])
+            size = next((s for s in sizes if rows <= s * _CALLS_BEFORE_NEXT_SIZE), sizes[-1])
+            with jax.enable_x64(True):  # thread-local, so it is entered where the work is done
+                parts = [
+                    compiled(*(_pad(c[start : start + size], size) for c in columns), **settings)
+                    for start in range(0, rows, size)
+                ]
+            return jax.tree.map(lambda *arrays: _join(arrays)[:rows], *parts)
+
+        return call
+
+    return decorate
+
+
+def _pad(values: NDArray[Any], size: int) -> NDArray[Any]:
+    if len(values) == size and values.flags.c_contiguous:
+        return values
+    padded = np.empty((size, *values.shape[1:]), values.dtype)
+    padded[: len(values)] = values
+    padded[len(values) :] = values[-1]
+    return padded
+
+
+def _join(arrays: tuple[jax.Array, ...]) -> NDArray[Any]:
+    return np.asarray(arrays[0]) if len(arrays) == 1 else np.concatenate(arrays)

@@ -1,0 +1,54 @@
+"""Score a job in this process, block by block."""
+
+import importlib
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+
+from evidax.analyses.batching import SIZES
+from evidax.analyses.screening import Scorer, score_block
+from evidax.vocabulary.analysis import R
+from evidax.vocabulary.jobs import Job, P, Scores, scored_by
+
+# A block is about this much work, so that memory stays bounded and a server can stop soon.
+_BLOCK_MICROSECONDS = 100_000
+# Beyond this, threads mostly wait for the interpreter's lock.
+_THREADS = min(os.cpu_count() or 1, 8)
+
+
+def run(job: Job[R]) -> R:
+    """The job's result. Blocks run on a few threads, so NumPy's share uses every core too."""
+    size = block_size(job)
+    if job.studies <= size:
+        return job.assemble(map(scorer_of(job), job.blocks(size)))
+    device = jax.default_device.value  # thread-local, and the caller's choice
+    score = scorer_of(job)
+
+    def score_on_device(block: Job[R]) -> Scores:
+        with jax.default_device(device):
+            return score(block)
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return job.assemble(pool.map(score_on_device, job.blocks(size)))
+
+
+def block_size(job: Job[Any]) -> int:
+    """Studies in a block: a power of two, so that full blocks need no padding."""
+    affordable = max(1, int(_BLOCK_MICROSECONDS / job.cost_per_study))
+    return min(1 << (affordable.bit_length() - 1), SIZES[-1])
+
+
+def scorer_of(job: Job[Any]) -> Callable[[Job[Any]], Scores]:
+    """The function that scores a block of this job."""
+    scorer: Scorer = importlib.import_module(f"evidax.analyses.{job.analysis.name}").score
+    return lambda block: score_block(block, scorer)
+
+
+def entry_point(describe: Callable[P, Job[R]]) -> Callable[P, R]:
+    """The library's function for an analysis."""
+    function = scored_by(run, describe)
+    function.__module__ = "evidax"  # where help() and pickle look for it
+    return function

@@ -1,0 +1,121 @@
+"""Keep bad rows away from a scorer, and give them NaN and a cause."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from evidax.vocabulary.columns import Check, Column, Columns, Floats, Indices, Mask
+from evidax.vocabulary.jobs import Job, Scores
+from evidax.vocabulary.pooling import NO_STUDIES, PooledOptions
+from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
+
+# A scorer gets one or more rows, all valid. In a pooled analysis the studies come group after
+# group, and the column "size" says how many each group has.
+Scorer = Callable[[Columns, Any], Scores]
+
+
+def score_block(job: Job[Any], scorer: Scorer) -> Scores:
+    """Score a block whose rows may be bad."""
+    if job.groups is not None:
+        return _score_groups(job, scorer, np.diff(job.groups.starts))
+    problems, valid = _first_causes(_faults(job, job.analysis.columns, job.analysis.checks))
+    if valid is None and job.rows:
+        return _flag_failures(job, scorer(job.columns, job.options))
+    valid = np.zeros(0, bool) if valid is None else valid
+    scores = _score_valid(job, scorer, {n: c[valid] for n, c in job.columns.items()}, valid)
+    values = {name: _spread(array, valid) for name, array in scores.values.items()}
+    return Scores(values, {**problems, **scores.problems})
+
+
+def _score_groups(job: Job[Any], scorer: Scorer, sizes: Indices) -> Scores:
+    assert isinstance(job.options, PooledOptions)
+    settings = [column for column in job.analysis.columns if column.is_setting]
+    observed = [column for column in job.analysis.columns if not column.is_setting]
+    group = np.repeat(np.arange(job.rows), sizes)
+    # Checks may compare a study with its group's settings.
+    by_study = {**job.columns, **{c.name: job.columns[c.name][group] for c in settings}}
+    study_faults = _faults(job, observed, job.analysis.checks, by_study)
+    good = ~np.logical_or.reduce([np.zeros(job.studies, bool), *study_faults.values()])
+    kept = np.bincount(group[good], minlength=job.rows)
+
+    faults = _faults(job, settings, ())
+    voidable = kept == 0 if job.options.drop_bad_rows else True
+    for cause, studies in study_faults.items():
+        faults[cause] = (np.bincount(group[studies], minlength=job.rows) > 0) & voidable
+    problems, valid = _first_causes({**faults, NO_STUDIES: kept == 0})
+    valid = np.ones(job.rows, bool) if valid is None else valid
+    good &= valid[group]
+
+    columns = {c.name: job.columns[c.name][good] for c in observed}
+    columns |= {c.name: job.columns[c.name][valid] for c in settings}
+    scores = _score_valid(job, scorer, {**columns, "size": kept[valid].astype(float)}, valid)
+    outputs = job.analysis.result.outputs()
+    values = {
+        name: _spread(array, good if outputs[name]["per_study"] else valid)
+        for name, array in scores.values.items()
+    }
+    values["studies"] = np.where(valid, kept, 0.0)
+    if job.options.drop_bad_rows:
+        values["dropped"] = (sizes - kept).astype(float)
+    return Scores(values, {**problems, **scores.problems})
+
+
+def _faults(
+    job: Job[Any],
+    columns: Iterable[Column],
+    checks: Iterable[Check],
+    values: Columns | None = None,
+) -> dict[Cause, Mask]:
+    values = job.columns if values is None else values
+    faults: dict[Cause, Mask] = {}
+    for column in columns:
+        faults |= column.faults(values[column.name])
+    with np.errstate(all="ignore"):
+        return faults | {check.cause: ~check.passes(values, job.options) for check in checks}
+
+
+def _first_causes(faults: Mapping[Cause, Mask]) -> tuple[dict[Cause, Indices], Mask | None]:
+    """Each bad row under its first cause, and which rows are valid, or None if all are."""
+    problems, valid = {}, None
+    for cause, mask in faults.items():
+        fresh = mask if valid is None else mask & valid
+        if fresh.any():
+            problems[cause] = np.flatnonzero(fresh)
+            valid = ~fresh if valid is None else valid & ~fresh
+    return problems, valid
+
+
+def _score_valid(job: Job[Any], scorer: Scorer, columns: Columns, valid: Mask) -> Scores:
+    """Scores for the valid rows alone, with problems indexed among all rows."""
+    if not valid.any():
+        # One stand-in row shows which fields there are, and their shapes.
+        stand_in = {
+            c.name: np.full((1, *job.study_shapes[c.name]), c.typical) for c in job.analysis.columns
+        }
+        with np.errstate(all="ignore"):
+            scores = scorer({**stand_in, "size": np.ones(1)}, job.options)
+        return Scores({name: array[:0] for name, array in scores.values.items()})
+    scores = _flag_failures(job, scorer(columns, job.options))
+    rows = np.flatnonzero(valid)
+    return Scores(scores.values, {cause: rows[some] for cause, some in scores.problems.items()})
+
+
+def _flag_failures(job: Job[Any], scores: Scores) -> Scores:
+    """Give each row at most one cause, and leave no NaN in the main field without one."""
+    main = scores.values[next(iter(job.analysis.result.outputs()))]
+    faults = {}
+    for cause, rows in scores.problems.items():
+        faults[cause] = np.zeros(len(main), bool)
+        faults[cause][rows] = True
+    failed = np.isnan(main)
+    if main.ndim > 1:
+        failed = np.asarray(failed.reshape(len(main), -1).any(1))
+    faults[NOT_COMPUTABLE] = faults.get(NOT_COMPUTABLE, False) | failed
+    return Scores(scores.values, _first_causes(faults)[0])
+
+
+def _spread(values: Floats, valid: Mask) -> Floats:
+    spread = np.full((len(valid), *values.shape[1:]), np.nan)
+    spread[valid] = values
+    return spread

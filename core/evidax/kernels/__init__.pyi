@@ -1,0 +1,1 @@
+from .jzs import ttest as ttest

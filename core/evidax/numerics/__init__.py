@@ -1,0 +1,1 @@
+"""Quadrature rules and special functions, with no statistics in them."""

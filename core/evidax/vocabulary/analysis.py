@@ -1,0 +1,40 @@
+"""The description of an analysis, from which every way in works."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from evidax.vocabulary.columns import Check, Column, Columns, Floats, without_repeats
+from evidax.vocabulary.options import Options
+from evidax.vocabulary.results import Result
+
+R = TypeVar("R", bound=Result)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Analysis(Generic[R]):
+    """What an analysis takes and gives. `evidax.analyses.<name>.score` computes it."""
+
+    name: str
+    summary: str
+    columns: tuple[Column, ...]
+    checks: tuple[Check, ...] = ()
+    options: type[Options]
+    result: type[R]
+    # A sentence on the model and priors, for people. It reads no observed values.
+    method: Callable[[Columns, Any], str]
+    # Raises ArgumentError for a mistake that shows only beside the columns' shapes.
+    validate: Callable[[Mapping[str, tuple[int, ...]], Any], None] = lambda shapes, options: None
+    # Estimated microseconds of one core per study, from one study's shapes and the options.
+    # It sizes the blocks of work, and is what the server's work limit counts.
+    cost: Callable[[Mapping[str, tuple[int, ...]], Any], float]
+    # Whether studies are pooled into groups, with a result per group.
+    pools: bool = False
+
+
+def describe_setting(values: Floats) -> str:
+    """A setting's one value, or its range, for use in a `method` sentence."""
+    values = without_repeats(values)
+    if not values.size or not (values == values.flat[0]).all():
+        return "given per row"
+    return f"{values.flat[0]:.4g}"

@@ -1,0 +1,109 @@
+"""Columns: the inputs that have a value per study, and the checks that a row must pass."""
+
+import functools
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evidax.vocabulary.problems import ArgumentError, Cause
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Columns = Mapping[str, Floats]
+
+LARGEST = sys.float_info.max
+LARGEST_COUNT = 1e15  # float64 holds every whole number up to here
+
+
+@dataclass(frozen=True)
+class Column:
+    """One input of an analysis. A value outside [lower, upper] makes its row a bad one."""
+
+    name: str
+    doc: str
+    _: KW_ONLY
+    typical: float  # stands in for bad values under a trace, where rows cannot be left out
+    lower: float = -LARGEST
+    upper: float = LARGEST
+    default: float | None = None  # None: the caller must give the column
+    axes: int = 0  # trailing axes that belong to one study, such as its groups
+    is_setting: bool = False  # chosen, not observed: also a flag, and one value per pooled group
+    is_label: bool = False  # any values; the scorer gets a number for each distinct one
+    headers: tuple[str, ...] | None = None  # what tables call it; by default, its name
+
+    def accepts(self, values: Any) -> Any:
+        """Which values are valid, for NumPy and JAX arrays alike."""
+        return (values >= self.lower) & (values <= self.upper)
+
+    def to_array(self, values: ArrayLike) -> Floats:
+        """The values as float64, with NaN for those that are masked or None."""
+        if self.is_label:
+            return number_labels(self.name, values)[0].astype(np.float64)
+        try:
+            if np.iscomplexobj(values):
+                raise TypeError("they are complex")
+            if np.ma.isMaskedArray(values):
+                values = np.ma.filled(np.ma.asarray(values, np.float64), np.nan)
+            array = np.asarray(values, np.float64)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ArgumentError(self.name, f"needs real numbers: {error}") from None
+        if array.ndim < self.axes:
+            raise ArgumentError(self.name, f"needs at least {self.axes} axes, not {array.ndim}")
+        return array
+
+    def faults(self, values: Floats) -> dict[Cause, Mask]:
+        """The rows that each cause applies to. Quick, and empty, where all are valid."""
+        distinct = without_repeats(values)
+        if not distinct.size or (distinct.min() >= self.lower and distinct.max() <= self.upper):
+            return {}
+        masks = (np.isnan(values), values < self.lower, values > self.upper)
+        within_study = tuple(range(1, values.ndim))
+        return {
+            cause: np.asarray(mask.any(within_study))
+            for cause, mask in zip(self.causes, masks, strict=True)
+        }
+
+    @functools.cached_property
+    def causes(self) -> tuple[Cause, Cause, Cause]:
+        at_least = "finite" if self.lower == -LARGEST else f"at least {self.lower:g}"
+        at_most = "finite" if self.upper == LARGEST else f"at most {self.upper:g}"
+        return (
+            Cause(f"{self.name}_missing", f"{self.name} is missing or not a number"),
+            Cause(f"{self.name}_too_small", f"{self.name} must be {at_least}"),
+            Cause(f"{self.name}_too_large", f"{self.name} must be {at_most}"),
+        )
+
+
+@dataclass(frozen=True)
+class Check:
+    """A condition on a row beyond its columns' ranges.
+
+    `passes(columns, options)` gives one truth value per row. It uses operators and array
+    methods alone, so that it serves NumPy and JAX arrays.
+    """
+
+    cause: Cause
+    passes: Callable[[Mapping[str, Any], Any], Any]
+
+
+def without_repeats(values: Floats) -> Floats:
+    """The first row alone, where the column is one value broadcast over all rows."""
+    return values[:1] if values.strides[0] == 0 else values
+
+
+def number_labels(name: str, labels: ArrayLike) -> tuple[Indices, NDArray[Any]]:
+    """A number for each label, counting in order of first appearance, and the distinct labels."""
+    array = np.asarray(labels)
+    try:
+        if (array != array).any() or (array.dtype == object and None in array):
+            raise TypeError("some are missing")
+        distinct, first, numbers = np.unique(array, return_index=True, return_inverse=True)
+    except TypeError as error:
+        raise ArgumentError(name, f"needs a label of one kind for every study: {error}") from None
+    order = np.argsort(first)
+    return np.argsort(order)[numbers], distinct[order]

@@ -1,0 +1,205 @@
+"""A call to an analysis as plain data, which can be cut into blocks and scored anywhere."""
+
+import functools
+import inspect
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, ParamSpec, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evidax.vocabulary.analysis import Analysis, R
+from evidax.vocabulary.columns import Columns, Floats, Indices, number_labels
+from evidax.vocabulary.options import Options
+from evidax.vocabulary.problems import ArgumentError, Cause, StatusWarning
+from evidax.vocabulary.results import freeze
+
+P = ParamSpec("P")
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The outcome of one block: an array per field, and the rows that have a problem."""
+
+    values: Mapping[str, Floats]
+    problems: Mapping[Cause, Indices] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """How a pooled job's studies, which it holds group after group, came in."""
+
+    starts: Indices  # where each group's studies start, and where the last one's end
+    positions: Indices  # each study's place in the caller's arrays
+    labels: NDArray[Any] | None
+
+
+@dataclass(frozen=True)
+class Job(Generic[R]):
+    """An analysis with its options and columns.
+
+    A row is what gets one result: a study, or in a pooled analysis a group of them. Each
+    column has one leading axis, over studies; a setting's is over rows.
+    """
+
+    analysis: Analysis[R]
+    options: Options
+    columns: Columns
+    shape: tuple[int, ...]
+    groups: Groups | None = None
+
+    @property
+    def rows(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def studies(self) -> int:
+        return self.rows if self.groups is None else len(self.groups.positions)
+
+    @property
+    def study_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: values.shape[1:] for name, values in self.columns.items()}
+
+    @property
+    def cost_per_study(self) -> float:
+        return self.analysis.cost(self.study_shapes, self.options)
+
+    def blocks(self, studies: int) -> Iterator["Job[R]"]:
+        """Consecutive parts of at most that many studies, or of one larger group. At least one."""
+        start = 0
+        while True:
+            stop = start + studies
+            if self.groups is not None:
+                starts = self.groups.starts
+                stop = int(np.searchsorted(starts, starts[start] + studies, "right")) - 1
+            stop = min(max(stop, start + 1), self.rows)
+            yield self._part(start, stop)
+            if (start := stop) == self.rows:
+                return
+
+    def _part(self, start: int, stop: int) -> "Job[R]":
+        rows = studies = slice(start, stop)
+        groups = None
+        if self.groups is not None:
+            starts = self.groups.starts[start : stop + 1]
+            studies = slice(starts[0], starts[-1])
+            groups = Groups(starts - starts[0], np.arange(starts[-1] - starts[0]), None)
+        columns = {
+            column.name: self.columns[column.name][rows if column.is_setting else studies]
+            for column in self.analysis.columns
+        }
+        return replace(self, columns=columns, shape=(stop - start,), groups=groups)
+
+    def assemble(self, blocks: Iterable[Scores]) -> R:
+        """The result, from the scores of this job's blocks in order."""
+        outputs = self.analysis.result.outputs()
+        main = next(iter(outputs))
+        arrays: dict[str, Floats] = {}
+        filled = dict.fromkeys(outputs, 0)
+        problems: dict[Cause, list[Indices]] = {}
+        for block in blocks:
+            for cause, rows in block.problems.items():
+                problems.setdefault(cause, []).append(rows + filled[main])
+            for name, values in block.values.items():
+                if name not in arrays:
+                    length = self.studies if outputs[name]["per_study"] else self.rows
+                    arrays[name] = np.empty((length, *values.shape[1:]))
+                place: slice | Indices = slice(filled[name], filled[name] + len(values))
+                if self.groups is not None and outputs[name]["per_study"]:
+                    place = self.groups.positions[place]
+                arrays[name][place] = values
+                filled[name] += len(values)
+        fields = {
+            name: freeze(a if outputs[name]["per_study"] else a.reshape(self.shape + a.shape[1:]))
+            for name, a in arrays.items()
+        }
+        if self.groups is not None:
+            fields["group"] = self.groups.labels
+        return self.analysis.result(
+            shape=self.shape,
+            options=self.options,
+            method=self.analysis.method(self.columns, self.options),
+            problems={cause: np.concatenate(parts) for cause, parts in problems.items()},
+            **fields,
+        )
+
+
+def make_job(
+    analysis: Analysis[R],
+    options: Options,
+    values: Mapping[str, ArrayLike | None],
+    group: ArrayLike | None = None,
+) -> Job[R]:
+    """Convert and broadcast a caller's columns. One that is absent or None gets its default."""
+    arrays = {}
+    for column in analysis.columns:
+        given = values.get(column.name)
+        if given is None and column.default is None:
+            raise ArgumentError(column.name, "is required")
+        arrays[column.name] = column.to_array(column.default if given is None else given)  # type: ignore[arg-type]
+    if analysis.pools:
+        job = _pooled_job(analysis, options, arrays, group)
+    else:
+        shape, columns = _broadcast(arrays, {c.name: c.axes for c in analysis.columns})
+        job = Job(analysis, options, columns, shape)
+    analysis.validate(job.study_shapes, options)
+    return job
+
+
+def _broadcast(
+    arrays: Mapping[str, NDArray[Any]], axes: Mapping[str, int]
+) -> tuple[tuple[int, ...], dict[str, NDArray[Any]]]:
+    """The common shape of the studies, and each array with that shape flattened to one axis."""
+    leading = {name: a.shape[: a.ndim - axes.get(name, 0)] for name, a in arrays.items()}
+    shape: tuple[int, ...] = ()
+    for name, own in leading.items():
+        try:
+            shape = shape if own in (shape, ()) else np.broadcast_shapes(shape, own)
+        except ValueError:
+            message = f"has shape {own}, which does not go with the other columns' {shape}"
+            raise ArgumentError(name, message) from None
+    columns = {}
+    for name, array in arrays.items():
+        within = array.shape[len(leading[name]) :]
+        whole = array if leading[name] == shape else np.broadcast_to(array, shape + within)
+        columns[name] = whole.reshape(math.prod(shape), *within)
+    return shape, columns
+
+
+def _pooled_job(
+    analysis: Analysis[R], options: Options, arrays: Columns, group: ArrayLike | None
+) -> Job[R]:
+    observed = {c.name: arrays[c.name] for c in analysis.columns if not c.is_setting}
+    numbers, labels = (np.zeros((), int), None) if group is None else number_labels("group", group)
+    shape, columns = _broadcast({**observed, "group": numbers}, {})
+    if len(shape) > 1:
+        raise ArgumentError(next(iter(observed)), "needs one axis; use `group` to pool many sets")
+    numbers = columns.pop("group")
+    positions = np.argsort(numbers, kind="stable")
+    sizes = np.bincount(numbers, minlength=1 if labels is None else len(labels))
+    columns = {name: values[positions] for name, values in columns.items()}
+    for name in arrays.keys() - observed.keys():
+        if arrays[name].shape not in ((), (1,), sizes.shape):
+            raise ArgumentError(name, f"needs one value, or one for each of {len(sizes)} groups")
+        columns[name] = np.broadcast_to(arrays[name], sizes.shape)
+    groups = Groups(np.concatenate([[0], np.cumsum(sizes)]), positions, labels)
+    return Job(analysis, options, columns, () if labels is None else sizes.shape, groups)
+
+
+def scored_by(run: Callable[[Job[R]], R], describe: Callable[P, Job[R]]) -> Callable[P, R]:
+    """A function with `describe`'s name, arguments and docstring that has `run` score the job."""
+
+    @functools.wraps(describe)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        result = run(describe(*args, **kwargs))
+        if result.problems:
+            warnings.warn(result.problem_summary(), StatusWarning, stacklevel=2)
+        return result
+
+    signature = inspect.signature(describe)
+    (result_type,) = get_args(signature.return_annotation)
+    call.__signature__ = signature.replace(return_annotation=result_type)  # type: ignore[attr-defined]
+    return call
