@@ -1,0 +1,96 @@
+"""Timing of evidax and its peers, and the table that sets them side by side."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+_SECONDS_PER_CASE = 1.5
+
+
+@dataclass(frozen=True)
+class Timing:
+    tool: str
+    rate: float  # rows a second
+    values: object  # what the timed call returned
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line of the report. `error` is against an independent reference."""
+
+    case: str
+    tool: str
+    figure: str
+    error: float | None = None
+    target: str = ""
+    met: bool | None = None
+
+    def __str__(self):
+        error = "" if self.error is None else f"{self.error:.0e}"
+        verdict = {None: "", True: ": met", False: ": MISSED"}[self.met]
+        return f"| {self.case} | {self.tool} | {self.figure} | {error} | {self.target}{verdict} |"
+
+
+def measure(function, rows, tool="evidax"):
+    """The median rate of at least three calls, after one that compiles."""
+    values, seconds = function(), []
+    while len(seconds) < 3 or sum(seconds) < _SECONDS_PER_CASE:
+        start = time.perf_counter()
+        function()
+        seconds.append(time.perf_counter() - start)
+    return Timing(tool, rows / statistics.median(seconds), values)
+
+
+def measure_in_r(expression, **columns):
+    """Time an R expression that gives one number for row `i`; None without BayesFactor.
+
+    Each column is an R variable: a vector, or a matrix with a row per study.
+    """
+    rscript = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
+    probe = [rscript, "-e", "library(BayesFactor)"]
+    if not rscript or subprocess.run(probe, capture_output=True).returncode:
+        return None
+    rows = len(next(iter(columns.values())))
+    with tempfile.TemporaryDirectory() as folder:
+        lines = ["library(BayesFactor)", "options(BFprogress = FALSE)"]
+        for name, values in columns.items():
+            np.savetxt(Path(folder, name), values)
+            lines.append(f"{name} <- drop(unname(as.matrix(read.table('{name}'))))")
+        lines += [
+            f"score <- function(i) tryCatch({{ {expression} }}, error = function(e) NaN)",
+            "invisible(score(1))",
+            f"time <- system.time(values <- suppressMessages(sapply(1:{rows}, score)))",
+            "writeLines(sprintf('%.17g', c(time[['elapsed']], values)), 'results')",
+        ]
+        Path(folder, "script.R").write_text("\n".join(lines))
+        subprocess.run([rscript, "script.R"], cwd=folder, check=True, capture_output=True)
+        seconds, *values = np.genfromtxt(Path(folder, "results"))
+    return Timing("BayesFactor", rows / seconds, np.array(values))
+
+
+def rate_line(case, timing, error=None, at_least=None):
+    """A timing, and how it stands against a target in rows a second."""
+    figure = f"{timing.rate:,.0f}/s"
+    if at_least is None:
+        return Line(case, timing.tool, figure, error)
+    return Line(case, timing.tool, figure, error, f"{at_least:,.0f}/s", timing.rate >= at_least)
+
+
+def compare(case, ours, peer, error_of, factor=None):
+    """Lines for a peer, which may be None, and for us. `error_of(values)` judges either."""
+    if peer is None:
+        return [rate_line(case, ours, error_of(ours.values))]
+    ratio = ours.rate / peer.rate
+    figure = f"{ours.rate:,.0f}/s, {ratio:,.1f}× {peer.tool}"
+    target, met = ("", None) if factor is None else (f"{factor:,.4g}×", ratio >= factor)
+    return [
+        rate_line(case, peer, error_of(peer.values)),
+        Line(case, ours.tool, figure, error_of(ours.values), target, met),
+    ]
