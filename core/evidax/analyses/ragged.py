@@ -1,0 +1,114 @@
+"""Run a JAX function on groups of unequal size, compiling it for a few shapes only.
+
+No group is padded. The studies stay in flat columns, a group is a run within them, and groups
+of like size share a call, whose loop is as long as its largest group.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from evidax.analyses.batching import batched
+from evidax.numerics.runs import Runs
+from evidax.vocabulary.columns import Floats, Indices
+
+# The flat columns are padded to this length, times a power of the growth. The second length
+# holds any block of work.
+_SHORTEST_COLUMN, _COLUMN_GROWTH = 4096, 64
+
+
+class Studies(NamedTuple):
+    """Group j is `column[start[j] : start[j] + size[j]]` of each column. Groups may overlap."""
+
+    columns: tuple[Floats, ...]
+    start: Indices
+    size: Indices  # at least 1
+
+    @classmethod
+    def consecutive(cls, size: NDArray[Any], *columns: Floats) -> "Studies":
+        """Groups that follow one another, as a pooled analysis's scorer gets them."""
+        whole = size.astype(np.intp)
+        return cls(columns, np.cumsum(whole) - whole, whole)
+
+    def take(self, groups: Indices | slice) -> "Studies":
+        return Studies(self.columns, self.start[groups], self.size[groups])
+
+
+def ragged(
+    sizes: tuple[int, ...], *, shared: tuple[str, ...] = ()
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """As `batched`, for a function whose first argument is `Runs`; callers pass `Studies`.
+
+    The other positional arguments and all results have a leading axis over groups, and `sizes`
+    counts groups.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        static = [
+            name for name in inspect.getfullargspec(function).kwonlyargs if name not in shared
+        ]
+
+        @batched(sizes, shared=("columns", "traced"))
+        def on_batch(
+            start: jax.Array,
+            size: jax.Array,
+            *rows: jax.Array,
+            columns: Any,
+            traced: Any,
+            fixed: Any,
+        ) -> Any:
+            return function(Runs(columns, start, size, size.max()), *rows, **traced, **dict(fixed))
+
+        @functools.wraps(function)
+        def call(studies: Studies, *rows: NDArray[Any], **settings: Any) -> Any:
+            fixed = tuple((name, settings.pop(name)) for name in static if name in settings)
+            with jax.enable_x64(True):
+                columns = jax.device_put(tuple(map(_pad_column, studies.columns)))
+            classes = classes_of_like_size(studies.size)
+            parts = [
+                on_batch(
+                    *(values[groups] for values in (studies.start, studies.size, *rows)),
+                    columns=columns,
+                    traced=settings,
+                    fixed=fixed,
+                )
+                for groups in classes
+            ]
+            return in_first_order(classes, parts)
+
+        return call
+
+    return decorate
+
+
+def classes_of_like_size(size: NDArray[Any]) -> list[Indices | slice]:
+    """The rows, ordered by size and cut into classes within which it at most doubles."""
+    if size.min() == size.max():
+        return [slice(None)]
+    order = np.argsort(size, kind="stable")
+    doublings = np.frexp(size[order] / size.min())[1]
+    return list(np.split(order, np.flatnonzero(np.diff(doublings)) + 1))
+
+
+def in_first_order(classes: list[Indices | slice], parts: list[Any]) -> Any:
+    """Join the results for each class, which are trees of arrays, in the rows' own order."""
+    if isinstance(classes[0], slice):
+        return parts[0]
+    order = np.concatenate(classes)  # type: ignore[arg-type]
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays)[places], *parts)
+
+
+def _pad_column(values: Floats) -> Floats:
+    length = _SHORTEST_COLUMN
+    while length < len(values):
+        length *= _COLUMN_GROWTH
+    padded = np.zeros(length)
+    padded[: len(values)] = values
+    return padded
