@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _DEPTH = 25.0  # the step's error and each tail left out are about exp(−25), or 1e-11
 _SKEW = 280.0  # fitted: shortens the step of a normal curve to suit a gamma density of any shape
-_MARGIN = 1.4  # how far below 1/ρ(0), in log y, the nodes begin to spread out
+_MARGIN = 1.0  # how far below 1/ρ(0), in log y, the nodes begin to spread out
 _TIGHTENINGS = 2  # further ones save less than a node on typical rows
 _NODES_PER_PASS = 4  # one pass over the rows serves this many nodes
 
@@ -72,7 +72,7 @@ def rule(shape: ArrayLike, largest_rate: Array, end: Array) -> Rule:
     step = 2 * math.pi * lax.rsqrt(2 * _DEPTH * shape + _SKEW)
     # x^A·e^(−x) is negligible this far below its mode, in log x.
     depth = _DEPTH / shape
-    left_tail = jnp.minimum(depth + 1, jnp.sqrt(2 * depth) + depth / 2)
+    left_tail = jnp.where(depth > 2, depth + 1, jnp.sqrt(2 * depth) + depth / 2)
     below_bend = left_tail - log(shape) - _MARGIN
     shortened = jnp.minimum(below_bend, log(jnp.maximum(below_bend, 1)))
     return Rule(start, bend, step, (start - bend + shortened) / step)
