@@ -11,23 +11,33 @@ from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.feasibility import conflicting_rows, independent_rows
 from evidax.vocabulary.hypothesis_algebra import MAX_CONSTRAINTS as MAX_CONSTRAINTS
 from evidax.vocabulary.hypothesis_algebra import MAX_HYPOTHESES as MAX_HYPOTHESES
-from evidax.vocabulary.hypothesis_algebra import Comparison, Reader, Terms
+from evidax.vocabulary.hypothesis_algebra import Comparison, Reader, Relation, Terms
 from evidax.vocabulary.hypothesis_syntax import Place, shortened, spelling
 from evidax.vocabulary.problems import ArgumentError
 from evidax.vocabulary.results import freeze
 
 _ROUNDING = 1e-12  # a contrast's coefficients, the largest being 1, sum to zero within this
 _CONFLICTS_LISTED = 4
+_COMPARE = {">": np.greater, ">=": np.greater_equal, "=": np.equal}
 
 
 @dataclass(frozen=True, eq=False)
 class Constraint:
-    """`coefficients @ θ > bound`, or `==`. The largest coefficient is ±1."""
+    """`coefficients @ θ` stands in the relation to `bound`. The largest coefficient is ±1."""
 
     coefficients: Floats
     bound: float
-    is_equality: bool
+    relation: Relation
     place: Place
+
+    @property
+    def is_equality(self) -> bool:
+        return self.relation == "="
+
+    def holds(self, theta: Floats) -> Mask:
+        used = np.flatnonzero(self.coefficients)
+        side = theta[..., used] @ self.coefficients[used]
+        return np.asarray(_COMPARE[self.relation](side, self.bound))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +62,8 @@ class Hypothesis:
 
     def holds(self, theta: Floats) -> Mask:
         """Where the inequalities hold, for θ on the last axis. Entries they omit may be NaN."""
-        used = self.inequalities.any(0)
-        sides = theta[..., used] @ self.inequalities[:, used].T
-        return np.asarray((sides > self.inequality_bounds).all(-1))
+        masks = (c.holds(theta) for c in self.constraints if not c.is_equality)
+        return functools.reduce(np.logical_and, masks, np.ones(theta.shape[:-1], bool))
 
 
 def parse_hypotheses(text: str, names: Sequence[str]) -> tuple[Hypothesis, ...]:
@@ -147,7 +156,7 @@ def _expand(comparison: Comparison, columns: dict[str | None, int]) -> Iterator[
         if not (size := np.abs(difference[:-1]).max(initial=0)):
             raise _without_names(comparison.place, columns)
         coefficients, bound = difference[:-1] / size, float(0 - difference[-1] / size)
-        yield Constraint(freeze(coefficients), bound, comparison.is_equality, comparison.place)
+        yield Constraint(freeze(coefficients), bound, comparison.relation, comparison.place)
 
 
 def _without_names(place: Place, columns: dict[str | None, int]) -> ArgumentError:

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 from evidax.vocabulary.hypothesis_syntax import Place, shortened, spelling, syntax_tree
 
@@ -22,15 +22,17 @@ _NAMES_LISTED = 8
 # A linear expression: each name's coefficient, and the constant under None.
 Terms = dict[str | None, Fraction]
 Node = Any  # a lark tree
+Relation = Literal[">", ">=", "="]
+_RELATIONS: dict[str, Relation] = {"<": ">", ">": ">", "=": "=", "==": "="}  # the rest allow ties
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each expression in `larger` exceeds, or equals, each one in `smaller`."""
+    """Each expression in `larger` stands in the relation to each one in `smaller`."""
 
     larger: list[Terms]
     smaller: list[Terms]
-    is_equality: bool
+    relation: Relation
     place: Place
 
 
@@ -60,7 +62,7 @@ class Reader:
                 if (constraints := constraints + len(left) * len(right)) > MAX_CONSTRAINTS:
                     raise place.error(f"the hypothesis has more than {MAX_CONSTRAINTS} constraints")
                 larger, smaller = (right, left) if relation[0] in "<≤" else (left, right)
-                yield Comparison(larger, smaller, relation[0] == "=", place)
+                yield Comparison(larger, smaller, _RELATIONS.get(relation, ">="), place)
 
     def _list(self, node: Node) -> list[Terms]:
         if node.data != "bracket" or self._is_label(node):
@@ -143,17 +145,17 @@ class Reader:
             name = "".join(name.split())  # the spaces in `beta[0, 1]`
         if self._names is None or name in self._names:
             return name
-        advice = _advice(shortened(name), list(self._names))
+        advice = advice_on(name, list(self._names))
         raise place.error(f"unknown name {shortened(name)!r}; {advice}")
 
     def _place(self, node: Node) -> Place:
         return Place(self._text, node.meta.start_pos, node.meta.end_pos)
 
 
-def _advice(unknown: str, names: list[str]) -> str:
+def advice_on(unknown: str, names: list[str]) -> str:
     """The likeliest name that was meant, and the first few that there are."""
     folded = {shortened(name).casefold(): name for name in names}
-    wanted = unknown.casefold()
+    wanted = shortened(unknown).casefold()
     close = difflib.get_close_matches(wanted, folded, 1) or [n for n in folded if wanted in n]
     listed = [shortened(spelling(name)) for name in names[:_NAMES_LISTED]]
     known = ", ".join(listed + ["..."] * (len(names) > _NAMES_LISTED)) or "none"

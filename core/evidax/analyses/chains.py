@@ -1,0 +1,65 @@
+"""Run a sampler's chains on NumPy rows, a fixed number of lanes at a time."""
+
+import hashlib
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from evidax.models.sampler import STEPS, Sampler, Steps
+from evidax.vocabulary.sampling import SamplerOptions
+
+# NUTS magnifies rounding errors, so a row is reproducible only at one number of lanes. That
+# number must therefore not depend on how many rows there are.
+LANES = 4
+
+Row = Mapping[str, Any]
+
+
+def sample_rows(
+    sampler: Sampler, rows: Iterable[Row], options: SamplerOptions, lanes: int = LANES
+) -> Iterator[Steps]:
+    """Each row's steps after warmup, with leading axes (chains, draws), as they are finished."""
+    chains = ((row, chain) for row in rows for chain in range(options.chains))
+    finished = (
+        steps for some in _groups(chains, lanes) for steps in _run(sampler, some, options, lanes)
+    )
+    return map(_stack, _groups(finished, options.chains))
+
+
+def stream_seed(row: Row, seed: int, purpose: str = "posterior") -> NDArray[np.uint32]:
+    """The data of a random key that depends on the seed and the row's values alone."""
+    digest = hashlib.blake2b(f"{purpose} {seed}".encode(), digest_size=8)
+    for values in jax.tree.leaves(dict(row)):
+        digest.update((np.asarray(values, "<f8") + 0.0).tobytes())  # adding 0.0 turns −0 into 0
+    return np.frombuffer(digest.digest(), "<u4")
+
+
+def _run(
+    sampler: Sampler, chains: list[tuple[Row, int]], options: SamplerOptions, lanes: int
+) -> list[Steps]:
+    rows, numbers = zip(*chains, *chains[-1:] * (lanes - len(chains)), strict=True)
+    seeds = np.array([stream_seed(row, options.seed) for row in rows])
+    with jax.enable_x64(True):
+        data = jax.device_put(_stack(rows))
+        state = sampler.start(data, seeds, np.array(numbers), np.full(lanes, int(options.chains)))
+        for _ in range(0, sampler.warmup, STEPS):
+            state, _ = sampler.advance(data, state)
+        parts = []
+        for _ in range(0, options.draws, STEPS):
+            state, steps = sampler.advance(data, state)
+            parts.append(jax.device_get(steps))
+    joined = [np.concatenate(field, 1) for field in zip(*parts, strict=True)]
+    return [Steps(*(a[lane, : options.draws] for a in joined)) for lane in range(len(chains))]
+
+
+def _groups(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
+    while group := list(itertools.islice(items, size)):
+        yield group
+
+
+def _stack(trees: Iterable[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)

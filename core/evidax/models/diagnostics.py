@@ -1,0 +1,47 @@
+"""How well chains have mixed. Arrays are NumPy's, with leading axes (chains, draws)."""
+
+import math
+
+import numpy as np
+
+from evidax.models.quiet import numpyro, stats
+from evidax.vocabulary.columns import Floats, Mask
+
+
+def mixing(quantities: Floats) -> tuple[float, float]:
+    """The largest R-hat and the smallest effective sample size of the quantities on the last axis.
+
+    Both work on the normal scores of ranks, so heavy tails do not upset them. R-hat also covers
+    the distance from the median, which shows chains that differ in spread alone.
+    """
+    r_hats, sizes = [], []
+    for values in np.moveaxis(quantities, -1, 0):
+        if (values != values.flat[0]).any():
+            scores = _normal_scores(values)
+            r_hats += [_r_hat(scores), _r_hat(_normal_scores(np.abs(scores)))]
+            sizes.append(effective_size(scores))
+    return max(r_hats, default=math.inf), min(sizes, default=1.0)
+
+
+def effective_size(values: Floats | Mask) -> float:
+    """How many independent draws would give the mean as precisely. The values must vary."""
+    size = numpyro.diagnostics.effective_sample_size(_halves(values.astype(float)))
+    most = values.size * math.log10(values.size)  # the estimate is unstable for antithetic chains
+    return 1.0 if math.isnan(size) else float(size if 0 < size < most else most)
+
+
+def _r_hat(values: Floats) -> float:
+    if not np.ptp(values):
+        return 1.0
+    return float(numpyro.diagnostics.gelman_rubin(_halves(values)))
+
+
+def _halves(values: Floats) -> Floats:
+    """Each chain as two, so that a drift shows as a difference between chains."""
+    half = values.shape[1] // 2
+    return np.concatenate([values[:, :half], values[:, half : 2 * half]])
+
+
+def _normal_scores(values: Floats) -> Floats:
+    ranks = stats.rankdata(values).reshape(values.shape)
+    return np.asarray(stats.norm.ppf((ranks - 3 / 8) / (values.size + 1 / 4)))
