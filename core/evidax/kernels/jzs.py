@@ -6,38 +6,29 @@ that the data contradict is an integral of the same kind, free of cancellation:
     B_contradicted = 2·√(h/π) ∫₀^∞ e^(−hy) F(a/σ, n)/σ dy,    σ = √(1 + y),  a = |t|/√(ν + t²)
 
 with F from `student_tail`. The other side follows from B₊ + B₋ = 2·B10.
+Other priors and hypotheses are left to `noncentral`.
 """
 
-import functools
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from evidax.kernels import g_prior
+from evidax.kernels import g_prior, noncentral
 from evidax.kernels.inputs import guarded
+from evidax.kernels.noncentral import design as design
 from evidax.numerics.derivatives import elementwise
-from evidax.numerics.elementary import log
+from evidax.numerics.elementary import log, log1p
 from evidax.numerics.half_line import laplace
 from evidax.numerics.student_tail import scaled_tail
 from evidax.vocabulary.catalog.ttest import ANALYSIS, TTestOptions
-from evidax.vocabulary.options import SIGN, Alternative
-from evidax.vocabulary.priors import Cauchy
-
-
-class Design(NamedTuple):
-    size: Array  # N: the squared ratio of the noncentrality to the effect
-    df: Array  # ν
-
-
-def design(n1: Array, n2: Array) -> Design:
-    """One sample or pairs where n2 is 0, and two independent groups elsewhere."""
-    two = n2 > 0
-    return Design(jnp.where(two, n1 * n2 / (n1 + n2), n1), jnp.where(two, n1 + n2 - 2, n1 - 1))
+from evidax.vocabulary.effect_prior import split_prior, student_df
+from evidax.vocabulary.effect_test import Interval
+from evidax.vocabulary.options import Alternative
+from evidax.vocabulary.priors import Cauchy, EffectPrior
 
 
 def ttest(
@@ -46,14 +37,32 @@ def ttest(
     n2: ArrayLike | None = None,
     *,
     alternative: Alternative = "two-sided",
-    prior: Cauchy = Cauchy(),
+    prior: EffectPrior = Cauchy(),
+    interval: Interval | None = None,
+    null_interval: Interval | None = None,
 ) -> Array:
-    """log BF10 of `evidax.ttest`, differentiable in t and in the prior's scale."""
-    options = TTestOptions(alternative=alternative)
-    function: Callable[..., Array] = functools.partial(
-        log_bayes_factor, sign=SIGN[alternative] or None
+    """log BF10 of `evidax.ttest`, differentiable in t and in the prior's parameters.
+
+    The ends of an interval are plain numbers, not traced ones.
+    """
+    family, settings = split_prior(prior)
+    options = TTestOptions(
+        alternative=alternative, prior=family, interval=interval, null_interval=null_interval
     )
-    return guarded(function, ANALYSIS, options, {"t": t, "n1": n1, "n2": n2, "scale": prior.scale})
+    central = isinstance(prior.location, int | float) and prior.location == 0
+
+    def score(
+        t: Array, n1: Array, n2: Array, scale: Array, location: Array, prior_df: Array
+    ) -> Array:
+        value: Array
+        if central and options.suits_jzs:
+            value = log_bayes_factor(t, n1, n2, scale, options.sign or None)
+        else:
+            regions, df = np.array(options.regions), student_df(family, prior_df)
+            value = noncentral.log_bayes_factor(regions, t, n1, n2, location, scale, df)
+        return value
+
+    return guarded(score, ANALYSIS, options, {"t": t, "n1": n1, "n2": n2, **settings})
 
 
 @jax.jit
@@ -70,6 +79,14 @@ def log_bayes_factor(t: Array, n1: Array, n2: Array, scale: Array, sign: ArrayLi
     contradicted = _contradicted(magnitude * lax.rsqrt(df + t * t), df + 1, h)
     supported = two_sided + log(2 - contradicted * jnp.exp(-two_sided))
     return jnp.where(against, log(contradicted), supported)
+
+
+def bounds(t: Array, n1: Array, n2: Array, scale: Array) -> tuple[Array, Array]:
+    """The two-sided B10 lies between these, which are close where h is well above t²."""
+    size, df = design(n1, n2)
+    q, n, h = t * t / df, df + 1, size * scale**2 / 2
+    factor = jnp.exp(n / 2 * log1p(q)) * jnp.sqrt(h / math.pi)
+    return factor / (h + (1 + n * q) / 2), factor / h
 
 
 @elementwise

@@ -1,16 +1,29 @@
 """The Bayesian t test."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from evidax.vocabulary.analysis import Analysis, describe_setting
-from evidax.vocabulary.columns import LARGEST_COUNT, Check, Column, Columns, Floats
+from evidax.vocabulary.analysis import Analysis
+from evidax.vocabulary.columns import LARGEST_COUNT, Check, Column, Columns, Floats, without_repeats
+from evidax.vocabulary.effect_prior import DF_SUITS_FAMILY, PRIOR_COLUMNS, split_prior
+from evidax.vocabulary.effect_prior import SCALE as SCALE
+from evidax.vocabulary.effect_test import (
+    EffectOptions,
+    EffectResult,
+    Interval,
+    wants_location_slope,
+)
 from evidax.vocabulary.jobs import Job, make_job
-from evidax.vocabulary.options import Alternative, Options, option
-from evidax.vocabulary.priors import DEFAULT_SCALE, Cauchy
+from evidax.vocabulary.options import Alternative, option
+from evidax.vocabulary.priors import Cauchy, EffectPrior
 from evidax.vocabulary.problems import ArgumentError, Cause
-from evidax.vocabulary.results import BayesFactorResult, output
+from evidax.vocabulary.results import output
+from evidax.vocabulary.sampling import Diagnostics, SamplerOptions, sampling_cost
+
+Method = Literal["quadrature", "nuts"]
 
 T = Column(
     "t",
@@ -35,16 +48,6 @@ N2 = Column(
     upper=LARGEST_COUNT,
     default=0.0,
 )
-SCALE = Column(
-    "scale",
-    "The scale of the prior on the standardised effect.",
-    typical=DEFAULT_SCALE,
-    lower=1e-6,  # the gradient's rounding error grows as 1/scale
-    upper=1e6,
-    default=DEFAULT_SCALE,
-    is_setting=True,
-    headers=("scale", "prior_scale", "rscale"),
-)
 SECOND_GROUP = Check(
     Cause("n2_below_2", "n2 must be at least 2, or 0 for a one-sample or paired test"),
     lambda row, _: (row["n2"] == 0) | (row["n2"] >= 2),
@@ -52,32 +55,46 @@ SECOND_GROUP = Check(
 
 
 @dataclass(frozen=True, kw_only=True)
-class TTestOptions(Options):
-    alternative: Alternative = option("two-sided", "The side of zero that the effect may take.")
-    gradient: bool = option(False, "Also give the log Bayes factor's derivative in the scale.")
+class TTestOptions(SamplerOptions, EffectOptions):
+    method: Method = option(
+        "quadrature", "With nuts, posterior probabilities and summaries come from NumPyro draws."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.method == "nuts" and (self.gradient or self.location_gradient):
+            raise ArgumentError("method", "nuts gives no gradient; use quadrature")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class TTestResult(BayesFactorResult):
-    dlog_bf10_dscale: Floats | None = output("d log_bf10 / d scale, with gradient.")
+class TTestResult(Diagnostics, EffectResult):
+    mc_error: Floats | None = output("With NUTS, the Monte Carlo standard error of log_bf10.")
 
 
 def _method(columns: Columns, options: TTestOptions) -> str:
-    return (
-        f"JZS t test, alternative {options.alternative}, with a Cauchy prior of scale "
-        f"{describe_setting(columns['scale'])} on the standardised effect."
-    )
+    jzs = options.prior == "cauchy" and not without_repeats(columns["location"]).any()
+    sentence = f"{'JZS' if jzs else 'Bayesian'} t test, {options.describe(columns)}."
+    if options.method == "nuts":
+        sentence += " The two-sided Bayes factor is by quadrature, and the posterior by NUTS."
+    return sentence
+
+
+def _cost(shapes: Mapping[str, tuple[int, ...]], options: TTestOptions) -> float:
+    if options.method == "nuts":
+        return sampling_cost(options, parameters=3)
+    # A location other than 0 costs as much as another family, but no option shows it.
+    return 0.1 if options.suits_jzs and not options.posterior else options.cost
 
 
 ANALYSIS = Analysis(
     name="ttest",
     summary="Bayes factors for one-sample, paired and independent t tests.",
-    columns=(T, N1, N2, SCALE),
-    checks=(SECOND_GROUP,),
+    columns=(T, N1, N2, *PRIOR_COLUMNS),
+    checks=(SECOND_GROUP, DF_SUITS_FAMILY),
     options=TTestOptions,
     result=TTestResult,
     method=_method,
-    cost=lambda shapes, options: 0.1,
+    cost=_cost,
 )
 
 
@@ -87,18 +104,43 @@ def ttest(
     n2: ArrayLike | None = None,
     *,
     alternative: Alternative = "two-sided",
-    prior: Cauchy = Cauchy(),
+    prior: EffectPrior = Cauchy(),
+    interval: Interval | None = None,
+    null_interval: Interval | None = None,
     gradient: bool = False,
+    location_gradient: bool | None = None,
+    posterior: bool = False,
+    credible_level: float = 0.95,
+    method: Method = "quadrature",
+    draws: int = SamplerOptions.draws,
+    warmup: int = SamplerOptions.warmup,
+    chains: int = SamplerOptions.chains,
+    seed: int = SamplerOptions.seed,
 ) -> Job[TTestResult]:
-    """JZS Bayes factors for t tests. Arguments broadcast as in NumPy.
+    """Bayes factors for t tests, by default the JZS ones. Arguments broadcast as in NumPy.
 
     Args:
         t: The t statistic.
         n1: The number of observations or pairs, or the size of group 1.
         n2: The size of group 2. Absent or 0 for a one-sample or paired test.
-        alternative: "greater" is mean > null value, or group 1 > group 2.
-        prior: The prior on the standardised effect. Its scale may differ by study.
+        alternative: "greater" is mean > null value, or group 1 > group 2. It cuts the
+            alternative's effects down to that side, with either kind of interval too.
+        prior: A Cauchy, Normal or StudentT prior on the standardised effect δ. Its parameters
+            may differ by study.
+        interval: (lower, upper): test the effects within it against δ = 0.
+        null_interval: (lower, upper): test the effects outside it against those within.
         gradient: Also give `dlog_bf10_dscale`.
+        location_gradient: Also give `dlog_bf10_dlocation`. By default it comes with `gradient`,
+            except under a Cauchy prior at 0, whose quick rule cannot give it.
+        posterior: Also give `posterior_median`, `credible_lower`, `credible_upper` and
+            `probability_positive`: under the alternative, or with a null interval under the
+            whole prior.
+        credible_level: The posterior probability of the credible interval.
+        method: "nuts" takes the posterior from the NumPyro model, as a cross-check.
+        draws: With NUTS, the draws kept from each chain.
+        warmup: With NUTS, the steps of each chain that tune the sampler.
+        chains: With NUTS, the number of chains.
+        seed: With NUTS, the seed of the random numbers.
 
     A bad row gets NaN and a `status` that names the cause, and a `StatusWarning` counts them.
 
@@ -106,7 +148,20 @@ def ttest(
     >>> print(evidax.ttest([0.11, -1.57, -0.29], 50, alternative="greater").bf10.round(4))
     [0.1679 0.064  0.1247]
     """
-    if not isinstance(prior, Cauchy):
-        raise ArgumentError("prior", f"must be a prior such as evidax.Cauchy(1.0), not {prior!r}")
-    options = TTestOptions(alternative=alternative, gradient=gradient)
-    return make_job(ANALYSIS, options, {"t": t, "n1": n1, "n2": n2, "scale": prior.scale})
+    family, settings = split_prior(prior)
+    options = TTestOptions(
+        alternative=alternative,
+        prior=family,
+        interval=interval,
+        null_interval=null_interval,
+        gradient=gradient,
+        location_gradient=wants_location_slope(location_gradient, gradient, prior),
+        posterior=posterior,
+        credible_level=credible_level,
+        method=method,
+        draws=draws,
+        warmup=warmup,
+        chains=chains,
+        seed=seed,
+    )
+    return make_job(ANALYSIS, options, {"t": t, "n1": n1, "n2": n2, **settings})

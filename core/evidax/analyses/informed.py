@@ -1,0 +1,139 @@
+"""Tests of one effect on NumPy rows, for any prior, hypothesis and log-concave likelihood."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from evidax.analyses.batching import batched
+from evidax.kernels import effect_posterior, noncentral
+from evidax.kernels.effect_panels import Likelihood
+from evidax.kernels.effect_posterior import Prior
+from evidax.vocabulary.columns import Columns, Floats, Indices, Mask
+from evidax.vocabulary.effect_prior import student_df
+from evidax.vocabulary.effect_test import EMPTY, LOG_CONCLUSIVE, WHOLE_LINE, EffectOptions, Interval
+
+# The larger size keeps a batch's coefficients in the cache, and its longest walk short.
+SIZES = (16, 512)
+SUMMARY_FIELDS = ("posterior_median", "credible_lower", "credible_upper", "probability_positive")
+
+
+class Rows(NamedTuple):
+    """Rows that each have a prior and the likelihood `likelihood(*data)`."""
+
+    likelihood: Callable[..., Likelihood]
+    data: Sequence[Floats]
+    prior: Sequence[Floats]  # the fields of `Prior`
+
+    def take(self, rows: Indices) -> "Rows":
+        return Rows(self.likelihood, [c[rows] for c in self.data], [c[rows] for c in self.prior])
+
+    def log_bayes_factor(self, *regions: Interval) -> Floats:
+        """For the regions of `EffectOptions.regions`; those left out are empty."""
+        return self._scored(regions, gradient=False)[0]
+
+    def with_gradient(self, *regions: Interval) -> tuple[Floats, ...]:
+        """log B10, and its derivatives in the location and in the scale."""
+        return self._scored(regions, gradient=True)
+
+    def summary(self, options: EffectOptions) -> dict[str, Floats]:
+        values = _summary(
+            *self.prior,
+            *self.data,
+            likelihood=self.likelihood,
+            interval=np.array(options.posterior_support),
+            levels=np.array(options.levels),
+        )
+        return dict(zip(SUMMARY_FIELDS, values, strict=True))
+
+    def _scored(self, regions: tuple[Interval, ...], gradient: bool) -> tuple[Floats, ...]:
+        three = np.array([*regions, EMPTY, EMPTY][:3])
+        values: tuple[Floats, ...] = _log_bayes_factor(
+            *self.prior, *self.data, likelihood=self.likelihood, regions=three, gradient=gradient
+        )
+        return values
+
+
+def prior_columns(columns: Columns, options: EffectOptions) -> list[Floats]:
+    return [columns["location"], columns["scale"], student_df(options.prior, columns["prior_df"])]
+
+
+def t_tests(columns: Columns, options: EffectOptions) -> Rows:
+    data = [columns[name] for name in ("t", "n1", "n2")]
+    return Rows(noncentral.likelihood, data, prior_columns(columns, options))
+
+
+def bayes_factor_fields(rows: Rows, options: EffectOptions) -> dict[str, Floats]:
+    """`log_bf10`, the derivatives that are asked for, and `other_way` in a one-sided test."""
+    if options.gradient or options.location_gradient:
+        value, in_location, in_scale = rows.with_gradient(*options.regions)
+        fields = {"log_bf10": value}
+        if options.gradient:
+            fields["dlog_bf10_dscale"] = in_scale
+        if options.location_gradient:
+            fields["dlog_bf10_dlocation"] = in_location
+    else:
+        fields = {"log_bf10": rows.log_bayes_factor(*options.regions)}
+    if options.sign:
+        fields["other_way"] = other_way(rows, fields["log_bf10"])
+    fields["log_bf10"] = np.where(_all_finite(fields), fields["log_bf10"], np.nan)
+    return fields
+
+
+def other_way(rows: Rows, one_sided: Floats) -> Floats:
+    """1 where the one-sided test favours the null and the two-sided one rejects it."""
+    flags = np.zeros(len(one_sided))
+    if (doubted := np.flatnonzero(one_sided < -LOG_CONCLUSIVE)).size:
+        two_sided = rows.take(doubted).log_bayes_factor(WHOLE_LINE)
+        flags[doubted] = np.heaviside(two_sided - LOG_CONCLUSIVE, 0)  # which keeps a NaN
+    return flags
+
+
+def failures(fields: Columns) -> Indices:
+    """The rows in which some field is not finite."""
+    return np.flatnonzero(~_all_finite(fields))
+
+
+def _all_finite(fields: Columns) -> Mask:
+    return np.asarray(np.isfinite(list(fields.values())).all(0))
+
+
+@batched(SIZES, shared=("regions",))
+def _log_bayes_factor(
+    location: Array,
+    scale: Array,
+    df: Array,
+    *data: Array,
+    likelihood: Callable[..., Likelihood],
+    regions: Array,
+    gradient: bool,
+) -> tuple[Array, ...]:
+    of_data = likelihood(*data)
+
+    def of_shift(shift: Array) -> Array:
+        prior = Prior(location + shift[0], scale + shift[1], df)
+        return effect_posterior.log_bayes_factor(of_data, prior, regions)
+
+    if not gradient:
+        return (effect_posterior.log_bayes_factor(of_data, Prior(location, scale, df), regions),)
+    slopes, value = jax.jacfwd(lambda shift: (of_shift(shift),) * 2, has_aux=True)(jnp.zeros(2))
+    return value, *slopes.T
+
+
+@batched(SIZES, shared=("interval", "levels"))
+def _summary(
+    location: Array,
+    scale: Array,
+    df: Array,
+    *data: Array,
+    likelihood: Callable[..., Likelihood],
+    interval: Array,
+    levels: Array,
+) -> tuple[Array, ...]:
+    model = likelihood(*data), Prior(location, scale, df), interval
+    return *effect_posterior.quantiles(*model, levels), effect_posterior.probability_positive(
+        *model
+    )
