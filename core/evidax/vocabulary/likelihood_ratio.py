@@ -3,6 +3,7 @@
 LR is null over alternative, and the deviance is D = −2 log LR.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -17,6 +18,7 @@ from evidax.vocabulary.results import Result, output
 
 Method = Literal["exact", "monte-carlo"]
 
+ABSENT = math.inf  # in an optional column, where NaN would make the row a bad one
 DEFAULT_K = 0.1
 DEFAULT_DRAWS = 10_000
 SMALLEST_K, LARGEST_K = 1e-300, 1e300
@@ -101,9 +103,9 @@ def ratio_fields(k: ArrayLike, quantiles: ArrayLike) -> dict[str, Any]:
     return {**thresholds(k), "quantiles": to_numbers("quantiles", quantiles)}
 
 
-def ratio_cost(options: RatioOptions, per_value: float, per_draw: float = 0.0) -> float:
-    """Microseconds a study, from those for one exact probability and for one simulated draw."""
-    evaluations_per_level, per_kept_draw = 50, 0.6
+def ratio_cost(options: RatioOptions, per_value: float) -> float:
+    """Microseconds a study, from those for one exact probability."""
+    evaluations_per_level, per_draw, per_kept_draw = 50, 0.015, 0.3
     cost = per_value * (len(options.k) + evaluations_per_level * len(options.quantiles))
     if isinstance(options, SimulationOptions) and options.method == "monte-carlo":
         cost += options.draws * (per_draw * len(options.k) + per_kept_draw * options.keep_draws)

@@ -1,0 +1,101 @@
+"""The p value, the Bayes factor and the posterior likelihood ratio side by side."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from evidax.kernels import jzs, p_values, proportion
+from evidax.kernels.binomial_deviance import BinomialDeviance
+from evidax.kernels.deviance import PosteriorRatio, probabilities
+from evidax.kernels.deviance_summary import across_arrays
+from evidax.kernels.inputs import guarded
+from evidax.kernels.normal_deviance import MeanDeviance
+from evidax.numerics.elementary import log
+from evidax.vocabulary.catalog import compare_binomial as counts
+from evidax.vocabulary.catalog import compare_ttest as means
+from evidax.vocabulary.catalog.binomial import binomial_columns
+from evidax.vocabulary.comparison import BF_THRESHOLD, P_THRESHOLD, ComparisonOptions
+from evidax.vocabulary.likelihood_ratio import DEFAULT_K
+from evidax.vocabulary.priors import DEFAULT_SCALE, Beta
+
+
+class Comparison(NamedTuple):
+    """The fields of `evidax.ComparisonResult`."""
+
+    log_bf10: Any
+    p_value: Any
+    log_p_value: Any
+    probability_below: Any
+    log_probability_above: Any
+    conflict: Any
+
+
+def side_by_side(
+    log_p: Any, log_bf10: Any, ratio: PosteriorRatio, options: ComparisonOptions
+) -> Comparison:
+    """The three measures and where the first two conflict, for NumPy and JAX arrays alike."""
+    rejects = log_p < math.log(options.p_threshold)
+    conflict = rejects & (log_bf10 < math.log(options.bf_threshold))
+    p_value = log_p.__array_namespace__().exp(log_p)
+    below, above = ratio.probability_below, ratio.log_probability_above
+    return Comparison(log_bf10, p_value, log_p, below, above, conflict.astype(float))
+
+
+def binomial_tests(*columns: Array, method: counts.Method) -> tuple[Array, Array]:
+    """log p and log B10. The normal approximation has B10 = √(2π)·SE·exp(Z₁²/2)."""
+    study = BinomialDeviance(*columns)
+    x, n = study.successes, study.trials
+    if method == "exact":
+        return p_values.log_p_of_count(x, n, study.null), proportion.log_bayes_factor(*study, None)
+    square, variance = study.normal_approximation().statistic, x * (n - x) / n**3
+    return p_values.log_p_of_z(jnp.sqrt(square)), (log(2 * math.pi * variance) + square) / 2
+
+
+def compare_ttest(
+    t: ArrayLike,
+    n1: ArrayLike,
+    n2: ArrayLike | None = None,
+    *,
+    k: ArrayLike = DEFAULT_K,
+    scale: ArrayLike = DEFAULT_SCALE,
+    p_threshold: float = P_THRESHOLD,
+    bf_threshold: float = BF_THRESHOLD,
+) -> Comparison:
+    """`evidax.compare_ttest` on JAX arrays."""
+    options = ComparisonOptions(p_threshold=p_threshold, bf_threshold=bf_threshold)
+
+    def compare(t: Array, n1: Array, n2: Array, scale: Array) -> Comparison:
+        df = jzs.design(n1, n2).df
+        ratio = across_arrays(probabilities, MeanDeviance(t, df), k)
+        log_bf10 = jzs.log_bayes_factor(t, n1, n2, scale, None)
+        return side_by_side(p_values.log_p_of_t(t, df), log_bf10, ratio, options)
+
+    return guarded(compare, means.ANALYSIS, options, {"t": t, "n1": n1, "n2": n2, "scale": scale})
+
+
+def compare_binomial(
+    successes: ArrayLike,
+    trials: ArrayLike,
+    null: ArrayLike,
+    *,
+    k: ArrayLike = DEFAULT_K,
+    prior: Beta = Beta(),
+    method: counts.Method = "exact",
+    p_threshold: float = P_THRESHOLD,
+    bf_threshold: float = BF_THRESHOLD,
+) -> Comparison:
+    """`evidax.compare_binomial` on JAX arrays."""
+    options = counts.BinomialComparisonOptions(
+        method=method, p_threshold=p_threshold, bf_threshold=bf_threshold
+    )
+
+    def compare(**columns: Array) -> Comparison:
+        log_p, log_bf10 = binomial_tests(*columns.values(), method=method)
+        ratio = across_arrays(probabilities, BinomialDeviance(**columns).under(method), k)
+        return side_by_side(log_p, log_bf10, ratio, options)
+
+    columns = binomial_columns(successes, trials, null, prior)
+    return guarded(compare, counts.ANALYSIS, options, columns)

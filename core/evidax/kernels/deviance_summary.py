@@ -1,0 +1,53 @@
+"""From a distribution of the deviance to the fields that the options ask for."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from evidax.kernels.deviance import PosteriorRatio, probabilities, quantile
+from evidax.kernels.deviance_sampling import DRAWS_PER_CHUNK, draw, simulate
+from evidax.vocabulary.likelihood_ratio import RatioOptions, SimulationOptions
+
+# across(function, distribution, values, **settings) applies the function to each pairing of a
+# row with a value. The results have the rows' axes, then the values'.
+Across = Callable[..., Any]
+
+
+def across_arrays(
+    function: Callable[..., Any], distribution: Any, values: Any, **settings: Any
+) -> Any:
+    """`Across` for JAX arrays."""
+    values = jnp.asarray(values, jnp.float64)
+    shape = (*distribution[0].shape, *values.shape)
+    new_axes = tuple(range(-values.ndim, 0))
+    paired = jax.tree.map(
+        lambda field: jnp.broadcast_to(jnp.expand_dims(field, new_axes), shape), distribution
+    )
+    return function(paired, jnp.broadcast_to(values, shape), **settings)
+
+
+def summarise(
+    distribution: Any, k: Any, options: RatioOptions, seed: Any = 0, across: Across = across_arrays
+) -> PosteriorRatio:
+    """The posterior likelihood ratio. Unlike the other options, k and the seed may be traced."""
+    result: PosteriorRatio
+    if isinstance(options, SimulationOptions) and options.method == "monte-carlo":
+        result = across(simulate, distribution, k, seed=seed, draws=int(options.draws))
+        if options.keep_draws:
+            chunks = np.arange(np.ceil(options.draws / DRAWS_PER_CHUNK))
+            draws = across(draw, distribution, chunks, seed=seed)
+            draws = draws.reshape(*draws.shape[:-2], len(chunks) * DRAWS_PER_CHUNK)
+            result = result._replace(deviance_draws=draws[..., : options.draws])
+    else:
+        result = across(probabilities, distribution, k)
+    if options.quantiles:
+        levels = np.array(options.quantiles)
+        both = across(quantile, distribution, np.stack([levels, 1 - levels]))
+        # LR falls as D grows, so its quantiles mirror those of D.
+        result = result._replace(
+            deviance_quantiles=both[..., 0, :], log_lr_quantiles=-both[..., 1, :] / 2
+        )
+    return result

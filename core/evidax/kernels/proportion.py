@@ -1,0 +1,59 @@
+"""The Bayes factor for a proportion θ with a beta prior, against θ = null.
+
+It is the prior's density at the null over the posterior's (Savage and Dickey). On one side,
+
+    B = (posterior tail / posterior density) / (prior tail / prior density),
+
+and each of those ratios is integrated whole, so nothing cancels where the data contradict the
+side. Valid for up to 1e12 trials and prior shapes from 1e-3 to 1e6.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from evidax.kernels.inputs import guarded
+from evidax.numerics import beta
+from evidax.vocabulary.catalog.binomial import ANALYSIS, BinomialOptions, binomial_columns
+from evidax.vocabulary.options import SIGN, Alternative
+from evidax.vocabulary.priors import Beta
+
+
+def binomial(
+    successes: ArrayLike,
+    trials: ArrayLike,
+    null: ArrayLike,
+    *,
+    alternative: Alternative = "two-sided",
+    prior: Beta = Beta(),
+) -> Array:
+    """log BF10 of `evidax.binomial`, differentiable in the null and in the prior's shapes."""
+    options = BinomialOptions(alternative=alternative)
+    function = functools.partial(log_bayes_factor, sign=SIGN[alternative] or None)
+    log_bf10: Array = guarded(
+        function, ANALYSIS, options, binomial_columns(successes, trials, null, prior)
+    )
+    return log_bf10
+
+
+@jax.jit
+def log_bayes_factor(
+    successes: Array,
+    trials: Array,
+    null: Array,
+    prior_a: Array,
+    prior_b: Array,
+    sign: ArrayLike | None,
+) -> Array:
+    """log B10 for valid rows of one shape. `sign` is the alternative's side, or None for both."""
+    a = jnp.stack([prior_a, prior_a + successes])
+    b = jnp.stack([prior_b, prior_b + (trials - successes)])
+    logit = beta.logit(null)[None]
+    if sign is None:
+        before, after = beta.log_density(logit, a, b)
+        return jnp.asarray(before - after)
+    before, after = beta.log_mills_ratios(logit, a, b).swapped(jnp.asarray(sign) > 0).lower
+    return jnp.asarray(after - before)
