@@ -1,0 +1,142 @@
+"""From a design and its hypotheses to the fields of an order test's result."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evidax.analyses.counting import Counted, gravest
+from evidax.analyses.nuts import Events
+from evidax.analyses.order_integrals import INTEGRALS
+from evidax.kernels.designs import Design
+from evidax.kernels.order_factors import Studies, is_within
+from evidax.kernels.order_probability import Probability
+from evidax.vocabulary import sampling
+from evidax.vocabulary.columns import Floats, Mask
+from evidax.vocabulary.jobs import Scores
+from evidax.vocabulary.order import IMPRECISE, ModelSet, OrderOptions, OrderResult
+from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
+from evidax.vocabulary.restrictions import Restriction, Restrictions, Subspace
+
+# Samples the model of a subspace with NUTS, and counts the events.
+Counter = Callable[[Studies, Subspace, Events], Counted]
+
+
+class _Posterior(NamedTuple):
+    """The probability of each hypothesis, and the log probability that none holds."""
+
+    each: list[Probability]
+    log_complement: Floats | None
+    diagnostics: dict[str, Floats]
+    faults: dict[Cause, Mask]
+
+
+def score_restrictions(
+    design: Design,
+    scale: Floats,
+    restrictions: Restrictions,
+    options: OrderOptions,
+    count: Counter,
+    void: Mapping[Cause, Mask],
+) -> Scores:
+    """The scores, with NaN in the rows that are `void`."""
+    studies = Studies(design, scale, options.tolerance, INTEGRALS)
+    models = options.model_set(restrictions)
+    pieces = restrictions.complement if models and "complement" in models.rivals else ()
+    if options.method == "nuts":
+        posterior = _counted(studies, restrictions, bool(pieces), count)
+    else:
+        posterior = _integrated(studies, restrictions, pieces)
+    each = [
+        studies.fields(restriction, restrictions.encompassing, probability)
+        for restriction, probability in zip(restrictions.each, posterior.each, strict=True)
+    ]
+    fields = {name: np.stack([one[name] for one in each], axis=-1) for name in each[0]}
+    failed = ~np.isfinite(fields["log_bf_r0"].real + fields["log_bf_rc"].real).all(-1)
+    faults = {**void, **posterior.faults}
+    if options.method == "integrate":
+        imprecise = ~is_within(fields, options.tolerance).all(-1) | faults.get(IMPRECISE, False)
+        faults = {**void, NOT_COMPUTABLE: failed, IMPRECISE: imprecise}
+
+    values = {name: field.real for name, field in fields.items()}
+    if options.gradient:
+        slopes = {f"d{name}_dscale": field.imag for name, field in fields.items()}
+        values |= {name: slope for name, slope in slopes.items() if name in OrderResult.outputs()}
+    if len(each) == 1:
+        values = {name: array[:, 0] for name, array in values.items()}
+    if models:
+        values["model_probabilities"] = _model_probabilities(
+            models, fields, _log_bf_ce(studies, pieces, posterior.log_complement)
+        )
+    is_void = np.any([failed, *void.values()], axis=0)
+    values = {name: np.where(is_void, np.nan, array.T).T for name, array in values.items()}
+    return Scores(values | posterior.diagnostics, gravest(faults))
+
+
+def _integrated(
+    studies: Studies, restrictions: Restrictions, pieces: Sequence[Restriction]
+) -> _Posterior:
+    each = [studies.posterior(restriction) for restriction in restrictions.each]
+    if not pieces:
+        return _Posterior(each, None, {}, {})
+    log_complement, error = _union([studies.posterior(piece) for piece in pieces])
+    return _Posterior(each, log_complement, {}, {IMPRECISE: ~(error <= studies.tolerance)})
+
+
+def _counted(
+    studies: Studies, restrictions: Restrictions, with_complement: bool, count: Counter
+) -> _Posterior:
+    """One run of NUTS for the encompassing model, and one for each other model with an order."""
+    found: dict[Restriction, Probability] = {}
+    runs, log_complement = [], None
+    ordered = [restriction for restriction in restrictions.each if len(restriction.rows)]
+    for subspace in dict.fromkeys([restrictions.encompassing, *(r.subspace for r in ordered)]):
+        own = [restriction for restriction in ordered if restriction.subspace is subspace]
+        with_rest = subspace is restrictions.encompassing and with_complement
+        counted = count(studies, subspace, _events(own, with_rest))
+        logs = counted.log_probability, counted.log_complement
+        errors = counted.mc_error, counted.complement_mc_error
+        for index, restriction in enumerate(own):
+            found[restriction] = Probability(*(field[:, index] for field in (*logs, *errors)))
+        if with_rest:
+            log_complement = counted.log_probability[:, -1] if own else np.zeros_like(studies.scale)
+        runs.append(counted)
+    each = [found[r] if r in found else studies.posterior(r) for r in restrictions.each]
+    faults = {cause: np.any([run.faults()[cause] for run in runs], 0) for cause in runs[0].faults()}
+    worst = {"r_hat": np.max, "effective_draws": np.min, "divergences": np.sum}
+    diagnostics = {
+        name: worst[name]([run.diagnostics[name] for run in runs], axis=0)  # type: ignore[operator]
+        for name in sampling.Diagnostics.outputs()
+    }
+    return _Posterior(each, log_complement, diagnostics, faults)
+
+
+def _events(restrictions: Sequence[Restriction], with_rest: bool) -> Events:
+    def events(draws: Floats, study: int) -> list[Mask]:
+        draws = np.nan_to_num(draws)  # those of a group with no data, which no row uses
+        holds = [np.asarray((draws @ r.rows.T > 0).all(-1)) for r in restrictions]
+        return [*holds, ~np.any(holds, axis=0)] if with_rest and holds else holds
+
+    return events
+
+
+def _union(pieces: Sequence[Probability]) -> tuple[Floats, Floats]:
+    """The log probability of disjoint pieces, and a bound on its standard error."""
+    logs = np.array([piece.log_inside.real for piece in pieces])
+    with np.errstate(invalid="ignore"):  # a study that failed has NaN, and a status
+        total = np.logaddexp.reduce(logs)
+        return total, (np.exp(logs - total) * [piece.inside_error for piece in pieces]).sum(0)
+
+
+def _log_bf_ce(studies: Studies, pieces: Sequence[Restriction], log_posterior: Any) -> Any:
+    """The complement of all the hypotheses, over the encompassing model."""
+    return log_posterior - _union([studies.prior(p) for p in pieces])[0] if pieces else None
+
+
+def _model_probabilities(models: ModelSet, fields: Mapping[str, Any], log_bf_ce: Any) -> Floats:
+    log_bf_0e = -fields["log_bf_e0"].real[:, 0]
+    rivals = {"null": log_bf_0e, "encompassing": 0 * log_bf_0e, "complement": log_bf_ce}
+    logs = np.column_stack([fields["log_bf_re"].real, *(rivals[name] for name in models.rivals)])
+    logs = np.where(models.weights > 0, logs, -np.inf)
+    odds = models.weights * np.exp(logs - logs.max(1, keepdims=True))
+    return np.asarray(odds / odds.sum(1, keepdims=True))

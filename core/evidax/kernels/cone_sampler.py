@@ -1,0 +1,154 @@
+"""Importance sampling of Pr[all contrasts > 0], one coordinate at a time.
+
+The contrasts are s·drift + loadings·z, with s ~ χ_ν. First z is rotated so that each contrast,
+given the earlier coordinates, is a lower bound on its last one. Then s and each coordinate are
+drawn above their bounds, from a normal that anticipates the later contrasts through their sites.
+The weights stay even however small the probability is.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.special import gammaln
+
+from evidax.kernels.cone_approximation import Approximation, approximate, mode_of_s
+from evidax.kernels.linear_model import Contrasts
+from evidax.numerics import truncated_normal
+from evidax.numerics.elementary import log
+from evidax.numerics.linear import largest, total
+from evidax.numerics.normal import LOG_SQRT_2PI
+
+# The share of the later sites' precision that a draw takes on. All of it would fit the bulk
+# best, but leave the tails too thin and the weights unbounded.
+_TEMPERING = 0.5
+_WIDENING_OF_S = 1.1  # likewise
+_SPENT = 1e-16  # a contrast with less variance than this left is fixed by the earlier coordinates
+_TIE_BREAK = 1e-6  # so that rounding never decides the order of equal contrasts
+_NO_BOUND = -1e100
+
+
+class Sampler(NamedTuple):
+    """The last axis of each array runs over nodes."""
+
+    s_mode: Array
+    s_spread: Array  # of (s/mode)^⅔, which is nearly normal
+    # Running sums: first the contrasts, then the centre of each coordinate's draw.
+    start: Array  # (sums, nodes)
+    slopes: Array  # (1 + coordinates, sums, nodes): what s and each coordinate add to the sums
+    spreads: Array  # (coordinates, nodes)
+    to_bound: Array  # (coordinates, contrasts, nodes): −1/slope where that coordinate is the last
+    is_bounded: Array  # (contrasts, nodes); the others, which only a poor fit leaves, reject draws
+
+
+def prepare(contrasts: Contrasts, df: Array, log_posterior: Array) -> Sampler:
+    """A sampler for each node. `log_posterior` weighs the nodes before the restriction."""
+    fit = approximate(*lax.stop_gradient((contrasts, df)))
+    heaviest = jnp.argmax(log_posterior + df * log(fit.mean[0]))  # a small probability is ∝ s^ν
+    columns, is_last = _triangulate(contrasts.loadings, fit.mean[1:], heaviest)
+    is_bound = is_last[..., None] & (columns > 0)
+    slopes = jnp.concatenate([contrasts.drift[None], columns])
+    s_precision, s_shift, centres, spreads = _look_ahead(lax.stop_gradient(slopes), is_last, fit)
+    s_mode = mode_of_s(s_precision, s_shift, df)
+    return Sampler(
+        s_mode=s_mode,
+        s_spread=_WIDENING_OF_S * 2 / 3 * lax.rsqrt(s_precision * s_mode**2 + df),
+        start=jnp.concatenate([jnp.zeros_like(contrasts.drift), centres[:, 0]]),
+        slopes=jnp.concatenate([slopes, centres[:, 1:].swapaxes(0, 1)], axis=1),
+        spreads=spreads,
+        to_bound=jnp.where(is_bound, -1 / jnp.where(is_bound, columns, 1), 0),
+        is_bounded=is_bound.any(0),
+    )
+
+
+def log_weights(sampler: Sampler, df: Array, uniforms: Array) -> Array:
+    """Weights whose mean is the probability, from (1 + coordinates, draws, nodes) uniforms."""
+    contrasts = sampler.to_bound.shape[1]
+
+    def draw(i: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        sums, previous, log_weight = state
+        sums += sampler.slopes[i][:, None] * previous
+        to_bound, spread = sampler.to_bound[i][:, None], sampler.spreads[i]
+        bound = largest(jnp.where(to_bound != 0, sums[:contrasts] * to_bound, _NO_BOUND))
+        centre = sums[contrasts + i]
+        standard, log_mass = truncated_normal.draw((bound - centre) / spread, uniforms[i + 1])
+        z = centre + spread * standard
+        return sums, z, log_weight + log_mass + (standard - z) * (standard + z) / 2
+
+    s, log_weight = _draw_s(sampler, df, uniforms[0])
+    sums = jnp.broadcast_to(sampler.start[:, None], (len(sampler.start), *s.shape))
+    sums, z, log_weight = lax.fori_loop(0, len(sampler.spreads), draw, (sums, s, log_weight))
+    final = (sums + sampler.slopes[-1][:, None] * z)[:contrasts]
+    rejected = largest((final < 0) & ~sampler.is_bounded[:, None])
+    return jnp.where(rejected, -jnp.inf, log_weight + total(log(sampler.spreads)))
+
+
+def _draw_s(sampler: Sampler, df: Array, uniform: Array) -> tuple[Array, Array]:
+    spread = sampler.s_spread
+    centre = 1 - spread**2 / 2
+    standard, log_mass = truncated_normal.draw(-centre / spread, uniform)
+    u = jnp.maximum(centre + spread * standard, 1e-100)
+    s = sampler.s_mode * u * jnp.sqrt(u)
+    log_constant = gammaln(df / 2) + (df / 2 - 1) * math.log(2) - LOG_SQRT_2PI
+    per_node = df * log(sampler.s_mode) + log(1.5 * spread) - log_constant + log_mass
+    return s, per_node + (1.5 * df - 1) * log(u) + (standard - s) * (standard + s) / 2
+
+
+def _triangulate(loadings: Array, inside: Array, node: Array) -> tuple[Array, Array]:
+    """The loadings on new coordinates, and which coordinate is each contrast's last.
+
+    From a point inside the cone, at one node, go to the nearest wall, then within that wall to
+    the nearest next one, and so on. Each wall's normal is a coordinate. Tight constraints so
+    come first, and every contrast grows with its last coordinate: none bounds it from above.
+    """
+    contrasts, effects, _ = loadings.shape
+    tie_break = 1 + _TIE_BREAK * jnp.arange(contrasts)
+
+    def next_wall(
+        state: tuple[Array, Array], _: None
+    ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+        rest, point = state
+        variance = total(rest[..., node] ** 2, axis=1)
+        is_open = variance > _SPENT
+        distance = point * lax.rsqrt(jnp.where(is_open, variance, 1))
+        wall = jnp.argmin(jnp.where(is_open, distance * tie_break, jnp.inf))
+        squared_length = jnp.where(is_open[wall], total(rest[wall] ** 2), 1)
+        normal = rest[wall] * lax.rsqrt(squared_length) * is_open[wall]
+        column = total(rest * normal, axis=1)
+        rest = rest - column[:, None] * normal
+        is_last = is_open & (total(rest[..., node] ** 2, axis=1) <= _SPENT)
+        return (rest, point - column[:, node] * distance[wall]), (column, is_last)
+
+    start = loadings, inside[:, node]
+    return lax.scan(next_wall, start, length=min(contrasts, effects))[1]
+
+
+def _look_ahead(
+    slopes: Array, is_last: Array, fit: Approximation
+) -> tuple[Array, Array, Array, Array]:
+    """Integrate the coordinates out of the sites, last first.
+
+    Gives the precision and shift that remain on s, and each coordinate's centre, as a linear
+    function of (1, s, z), and spread.
+    """
+    size = len(slopes)
+    places = jnp.arange(size)[:, None]
+
+    def eliminate(form: Array, step: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+        i, own = step
+        earlier = jnp.concatenate([jnp.ones((1, 1), bool), places < i])
+        later_pull, later = -form[i] * earlier, form[i, i + 1]
+        form += total(by_contrast[:, :, None] * (own[:, None, None] * weighted)[:, None])
+        precision = 1 + form[i, i + 1]
+        expected = -form[i] * earlier / precision
+        tempered = 1 + _TEMPERING * later
+        centre = (later_pull - (1 - _TEMPERING) * later * expected) / tempered
+        return form + form[:, i + 1, None] * expected, (centre, lax.rsqrt(tempered))
+
+    # form[i] · (1, s, z) is the slope of −log(sites) in variable i.
+    by_contrast = slopes.swapaxes(0, 1)
+    weighted = jnp.concatenate([-fit.shift[1:, None], fit.precision[1:, None] * by_contrast], 1)
+    steps, empty = (jnp.arange(1, size), is_last), jnp.zeros((size, *weighted.shape[1:]))
+    form, (centres, spreads) = lax.scan(eliminate, empty, steps, reverse=True)
+    return 1 + jnp.maximum(form[0, 1], 0), -form[0, 0], centres, spreads

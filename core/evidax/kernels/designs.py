@@ -1,0 +1,72 @@
+"""One-way designs and regressions as `LinearModel`s, for NumPy and JAX arrays alike.
+
+A `basis` (parameters, effects) spans the parameters that a model allows. A fit is the model and
+the matrix that turns its effects into the parameters, up to σ and, for group means, a constant.
+Leading axes run over studies.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from evidax.kernels import least_squares
+from evidax.kernels.linear_model import LinearModel
+from evidax.numerics.quasi_random import row_key
+from evidax.vocabulary.columns import Floats
+
+# A precision below this is rounding error, in the direction of a group with no observations.
+_LEAST_PRECISION = 1e-8
+
+
+class Design(NamedTuple):
+    fit: Callable[[Floats], tuple[LinearModel, Any]]
+    key: Any  # of each study's random numbers
+    prior_key: Any  # of all studies, where they share their prior; otherwise None
+
+
+def one_way(means: Any, sds: Any, ns: Any, seed: Any) -> Design:
+    """The group means are θ = μ + σ·basis·η."""
+    xp = means.__array_namespace__()
+    by_group = xp.stack([means, sds, ns], axis=-1) * (ns > 0)[..., None]
+    key = row_key(seed, by_group.reshape(*ns.shape[:-1], 3 * ns.shape[-1]))
+    size = ns.sum(-1)
+    share = ns / size[..., None]
+    means = means - xp.take_along_axis(means, xp.argmax(ns, axis=-1, keepdims=True), axis=-1)
+    response = xp.sqrt(ns) * (means - (share * means).sum(-1, keepdims=True))
+    within = xp.maximum(ns - 1, 0) * sds**2
+
+    def fit(basis: Floats) -> tuple[LinearModel, Any]:
+        weighted = xp.sqrt(ns)[..., None] * (basis - (share @ basis)[..., None, :])
+        left, singular, right = xp.linalg.svd(weighted, full_matrices=False)
+        observed = singular**2 > _LEAST_PRECISION
+        effects = xp.where(observed, _times(response, left), 0)
+        residual = (within + (response - _times(effects, left.mT)) ** 2).sum(-1, keepdims=True)
+        precisions = xp.where(observed, singular**2, 0)
+        return LinearModel(precisions, effects / xp.sqrt(residual), size - 1), basis @ right.mT
+
+    return Design(fit, key, row_key(seed, xp.zeros((1, 1))))
+
+
+def regression(y: Any, x: Any, seed: Any, raw: bool) -> tuple[Design, least_squares.Fit]:
+    """Zellner's g prior on the slopes that the basis spans, and the fit that tells bad rows."""
+    xp, n = y.__array_namespace__(), y.shape[-1]
+    key = row_key(seed, xp.concat([y, x.reshape(*y.shape[:-1], n * x.shape[-1])], axis=-1))
+    whole = least_squares.fit(y, x, intercept=True)
+    predictors, response = whole.triangle[..., :-1], whole.triangle[..., -1]
+    predictors = predictors / xp.linalg.vector_norm(predictors, axis=-2, keepdims=True)
+    if raw:
+        units = xp.where(whole.is_collinear[..., None, None], 1, x.std(-2, keepdims=True))
+        predictors = predictors * (units / units.max(-1, keepdims=True))
+
+    def fit(basis: Floats) -> tuple[LinearModel, Any]:
+        left, right = xp.linalg.qr(predictors @ basis)
+        effects = _times(response, left)
+        residual = ((response - _times(effects, left.mT)) ** 2).sum(-1, keepdims=True)
+        precisions, df = xp.full(effects.shape, float(n)), xp.full(key.shape, n - 1.0)
+        model = LinearModel(precisions, effects / xp.sqrt(residual), df)
+        return model, basis @ xp.linalg.inv(right)
+
+    return Design(fit, key, None), whole
+
+
+def _times(vector: Any, matrix: Any) -> Any:
+    return (vector[..., None, :] @ matrix)[..., 0, :]

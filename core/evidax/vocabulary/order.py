@@ -1,0 +1,214 @@
+"""What the order-restricted analyses share: their options, their result and their cost."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from evidax.vocabulary.columns import Floats, Mask
+from evidax.vocabulary.effect_test import LOG_CONCLUSIVE
+from evidax.vocabulary.hypotheses import mentioned_names
+from evidax.vocabulary.hypothesis_algebra import Reader
+from evidax.vocabulary.options import option
+from evidax.vocabulary.problems import ArgumentError, Cause
+from evidax.vocabulary.restrictions import Restriction, Restrictions
+from evidax.vocabulary.results import Result, output
+from evidax.vocabulary.sampling import Diagnostics, SamplerOptions, sampling_cost
+
+Method = Literal["integrate", "nuts"]
+
+DEFAULT_TOLERANCE = 0.01
+TOLERANCES = (1e-4, 0.1)
+RIVALS = ("null", "encompassing", "complement")
+IMPRECISE = Cause(
+    "imprecise", "the Monte Carlo error is still above the tolerance at the limit on draws"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OrderOptions(SamplerOptions):
+    hypothesis: str = option("", "Such as 'a < b < c' or 'a = b > (c, d)'; several, split by ';'.")
+    names: tuple[str, ...] | None = option(None, "What the hypothesis calls each parameter.")
+    gradient: bool = option(False, "Also give the derivatives in the scale.")
+    method: Method = option("integrate", "Integrate the probability, or count NUTS draws.")
+    tolerance: float = option(
+        DEFAULT_TOLERANCE, "The root mean square error allowed in an integrated log probability."
+    )
+    rivals: tuple[str, ...] | None = option(
+        None,
+        "The models that join the hypotheses in model_probabilities: any of null, encompassing "
+        "and complement. By default the first two.",
+    )
+    prior_weights: tuple[float, ...] | None = option(
+        None, "The prior weight of each hypothesis and then of each rival. By default all equal."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, kind in (("names", str), ("rivals", str), ("prior_weights", Real)):
+            object.__setattr__(self, name, _as_tuple(name, getattr(self, name), kind))
+        mentioned_names(self.hypothesis)
+        if self.gradient and self.method == "nuts":
+            raise ArgumentError("gradient", "needs method='integrate'; counted draws have none")
+        tolerance: object = self.tolerance
+        if not isinstance(tolerance, Real) or not TOLERANCES[0] <= self.tolerance <= TOLERANCES[1]:
+            message = "must be from {:g} to {:g}, not {!r}".format(*TOLERANCES, tolerance)
+            raise ArgumentError("tolerance", message)
+        if self.rivals and len(set(self.rivals) & set(RIVALS)) < len(self.rivals):
+            raise ArgumentError("rivals", f"may list each of {', '.join(RIVALS)} once")
+        weights = self.prior_weights
+        if weights is not None and not (all(0 <= w < math.inf for w in weights) and any(weights)):
+            raise ArgumentError("prior_weights", "must be finite, at least 0, and not all 0")
+
+    def parameter_names(self, count: int, prefix: str) -> tuple[str, ...]:
+        if self.names is None:
+            return tuple(f"{prefix}{k + 1}" for k in range(count))
+        if len(self.names) != count:
+            raise ArgumentError("names", f"needs {count} entries, not {len(self.names):,}")
+        return self.names
+
+    def model_set(self, restrictions: Restrictions) -> "ModelSet | None":
+        """The models that get probabilities; None for one hypothesis, unless they are asked for."""
+        hypotheses = tuple(hypothesis.text for hypothesis in restrictions.hypotheses)
+        if len(hypotheses) == 1 and self.rivals is None and self.prior_weights is None:
+            return None
+        rivals = self.rivals
+        if rivals is None:
+            has_null = any(not r.subspace.basis.size for r in restrictions.each)
+            rivals = ("encompassing",) if has_null else ("null", "encompassing")
+        if "complement" in rivals and not restrictions.complement:
+            raise ArgumentError("rivals", "these hypotheses leave no complement")
+        weights = np.array(self.prior_weights or [1.0] * len(hypotheses + rivals), float)
+        if len(weights) != len(hypotheses + rivals):
+            listed = ", ".join((f"{len(hypotheses)} for the hypotheses", *rivals))
+            message = f"needs {len(hypotheses + rivals)} entries ({listed}), not {len(weights):,}"
+            raise ArgumentError("prior_weights", message)
+        weights /= weights.max()
+        return ModelSet(hypotheses, rivals, weights / weights.sum())
+
+    def describe(self, restrictions: Restrictions) -> str:
+        """How the probabilities are found, and the model set, for a `method` sentence."""
+        text = f"Probabilities are integrated to a tolerance of {self.tolerance:g}."
+        if self.method == "nuts":
+            text = f"Probabilities are counted from {self.chains * self.draws:,} NUTS draws."
+        if models := self.model_set(restrictions):
+            pairs = zip(models.hypotheses + models.rivals, models.weights, strict=True)
+            listed = "; ".join(f"{model} ({weight:.3g})" for model, weight in pairs)
+            text += f" Models, with their prior probabilities: {listed}."
+        return text
+
+    def cost(self, restrictions: Restrictions) -> float:
+        """Estimated microseconds of one core for a typical study."""
+        models = self.model_set(restrictions)
+        pieces = restrictions.complement if models and "complement" in models.rivals else ()
+        effort = max(1.0, DEFAULT_TOLERANCE / self.tolerance / 2) ** 1.4
+        cost = sum(_integration_cost(r, effort) for r in (*restrictions.each, *pieces))
+        if self.method == "nuts":
+            runs = len({r.subspace for r in restrictions.each})
+            cost += runs * sampling_cost(self, len(restrictions.encompassing.basis))
+        return cost if restrictions.of_groups else 2 * cost  # a regression's prior is its own
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSet:
+    hypotheses: tuple[str, ...]
+    rivals: tuple[str, ...]
+    weights: Floats
+
+
+def _slope(name: str) -> Any:
+    return output(f"d {name} / d scale, with gradient.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class _OrderFields(Result):
+    log_bf_r0: Floats = output("Log Bayes factor, restricted model over the null.")
+    log_bf_re: Floats = output("Log Bayes factor, restricted over encompassing model.")
+    log_bf_e0: Floats = output("Log Bayes factor, encompassing model over the null.")
+    log_bf_rc: Floats = output("Log Bayes factor, restricted model over its complement.")
+    log_posterior_probability: Floats = output(
+        "Log posterior probability P of the inequalities, given any equalities."
+    )
+    log_prior_probability: Floats = output("Log prior probability of the same.")
+    log_complement_probability: Floats = output("log(1 − P); −inf where there is no inequality.")
+    mc_error: Floats = output("The standard error of log P, log_bf_r0 and log_bf_re.")
+    complement_mc_error: Floats = output("The standard error of log(1 − P).")
+    rc_mc_error: Floats = output("The standard error of log_bf_rc.")
+    model_probabilities: Floats | None = output(
+        "The posterior probability of each hypothesis and then of each rival; "
+        "with several hypotheses, rivals or prior_weights."
+    )
+    dlog_bf_r0_dscale: Floats | None = _slope("log_bf_r0")
+    dlog_bf_re_dscale: Floats | None = _slope("log_bf_re")
+    dlog_bf_e0_dscale: Floats | None = _slope("log_bf_e0")
+    dlog_bf_rc_dscale: Floats | None = _slope("log_bf_rc")
+    dlog_posterior_probability_dscale: Floats | None = _slope("log_posterior_probability")
+    dlog_complement_probability_dscale: Floats | None = _slope("log_complement_probability")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class OrderResult(Diagnostics, _OrderFields):
+    """Fields have the studies' shape; several hypotheses add a last axis, in their order."""
+
+    @property
+    def bf_r0(self) -> Floats:
+        """The Bayes factor against the null. It is infinite where it overflows a float."""
+        with np.errstate(over="ignore"):
+            return np.exp(self.log_bf_r0)
+
+    @property
+    def hypotheses(self) -> tuple[str, ...]:
+        return hypothesis_texts(self.options.hypothesis)
+
+    @property
+    def models(self) -> tuple[str, ...] | None:
+        """What the last axis of `model_probabilities` runs over."""
+        if self.model_probabilities is None:
+            return None
+        rivals = self.options.rivals
+        if rivals is None:
+            count = self.model_probabilities.shape[-1] - len(self.hypotheses)
+            rivals = ("null", "encompassing")[-count:]
+        return (*self.hypotheses, *rivals)
+
+    def axis_labels(self, name: str) -> Sequence[str] | None:
+        if name == "model_probabilities":
+            return self.models
+        return self.hypotheses if np.ndim(getattr(self, name)) > len(self.shape) else None
+
+    def remarks(self) -> dict[str, Mask]:
+        opposite = (self.log_bf_r0 < -LOG_CONCLUSIVE) & (self.log_bf_e0 > LOG_CONCLUSIVE)
+        by_hypothesis = np.reshape(opposite, (*self.shape, len(self.hypotheses)))
+        return {
+            f"The test of {text} favours the null, but the unrestricted test rejects it: "
+            "the effect runs the other way.": by_hypothesis[..., index]
+            for index, text in enumerate(self.hypotheses)
+        }
+
+
+def hypothesis_texts(text: str) -> tuple[str, ...]:
+    """Each hypothesis as it was written."""
+    return tuple(place.text for place, _ in Reader(text, None).hypotheses())
+
+
+def _integration_cost(restriction: Restriction, effort: float) -> float:
+    rows, effects = len(restriction.rows), restriction.subspace.basis.shape[1]
+    exact = 10.0 + 3 * effects
+    if rows <= 1:
+        return exact
+    steps = max(min(rows, effects), 3)
+    one_round = (steps + 1) * (12 + 0.5 * (rows + steps)) + 0.03 * rows**2 * effects
+    rounds = 1.5 if rows <= np.linalg.matrix_rank(restriction.rows) else 16
+    return exact + one_round * rounds * effort
+
+
+def _as_tuple(name: str, given: Any, kind: type) -> tuple[Any, ...] | None:
+    if given is None:
+        return None
+    entries = tuple(given) if np.iterable(given) and not isinstance(given, str | Mapping) else None
+    if entries is None or not all(isinstance(entry, kind) for entry in entries):
+        raise ArgumentError(name, f"must be a list of {'strings' if kind is str else 'numbers'}")
+    return tuple(map(str if kind is str else float, entries))
