@@ -18,6 +18,8 @@ from evidax.vocabulary.effect_test import EMPTY, LOG_CONCLUSIVE, WHOLE_LINE, Eff
 
 # The larger size keeps a batch's coefficients in the cache, and its longest walk short.
 SIZES = (16, 512)
+# A gradient's rounding error is up to 1e-15·|log B10|/scale, and shows under narrow priors only.
+_NARROW_SCALE, _LARGEST_AMPLIFICATION = 0.01, 1e9
 SUMMARY_FIELDS = ("posterior_median", "credible_lower", "credible_upper", "probability_positive")
 
 
@@ -92,6 +94,14 @@ def other_way(rows: Rows, one_sided: Floats) -> Floats:
     return flags
 
 
+def imprecise_gradients(fields: Columns, scale: Floats) -> Indices:
+    slope = fields.get("dlog_bf10_dscale", fields.get("dlog_bf10_dlocation"))
+    if slope is None:
+        return np.zeros(0, np.intp)
+    amplification = np.abs(fields["log_bf10"]) / (scale * np.maximum(1, np.abs(slope)))
+    return np.flatnonzero((scale < _NARROW_SCALE) & (amplification > _LARGEST_AMPLIFICATION))
+
+
 def failures(fields: Columns) -> Indices:
     """The rows in which some field is not finite."""
     return np.flatnonzero(~_all_finite(fields))
@@ -112,13 +122,14 @@ def _log_bayes_factor(
     gradient: bool,
 ) -> tuple[Array, ...]:
     of_data = likelihood(*data)
+    one_prior = ((location == location[0]) & (scale == scale[0]) & (df == df[0])).all()
 
     def of_shift(shift: Array) -> Array:
         prior = Prior(location + shift[0], scale + shift[1], df)
-        return effect_posterior.log_bayes_factor(of_data, prior, regions)
+        return effect_posterior.log_bayes_factor(of_data, prior, regions, one_prior)
 
     if not gradient:
-        return (effect_posterior.log_bayes_factor(of_data, Prior(location, scale, df), regions),)
+        return (of_shift(jnp.zeros(2)),)
     slopes, value = jax.jacfwd(lambda shift: (of_shift(shift),) * 2, has_aux=True)(jnp.zeros(2))
     return value, *slopes.T
 

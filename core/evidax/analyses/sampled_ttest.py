@@ -3,7 +3,7 @@
 import numpy as np
 from jax import Array
 
-from evidax.analyses import informed
+from evidax.analyses import informed, nuts
 from evidax.analyses.batching import batched
 from evidax.kernels.effect_posterior import Prior
 from evidax.vocabulary.catalog.ttest import TTestOptions
@@ -13,8 +13,6 @@ from evidax.vocabulary.jobs import Scores
 
 
 def score(columns: Columns, options: TTestOptions) -> Scores:
-    from evidax.analyses import nuts
-
     rows = informed.t_tests(columns, options)
     *alternative, null = options.regions
     hypotheses = [alternative] if null == EMPTY else [alternative, [null]]
@@ -27,9 +25,9 @@ def score(columns: Columns, options: TTestOptions) -> Scores:
             summaries[row] = *np.quantile(supported, options.levels), np.mean(supported > 0)
         return [_within(effects, regions) for regions in hypotheses]
 
-    location, scale, df = rows.prior
+    (t, n1, n2), (location, scale, df) = rows.data, rows.prior
     df = np.full_like(df, np.inf) if options.prior == "normal" else df
-    counted = nuts.count_ttest(*rows.data, scale, location, df, events, options)
+    counted = nuts.count_ttest(t, n1, n2, scale, location, df, events, options)
     gains = [
         log_posterior - _log_prior_probability(rows, regions)
         for log_posterior, regions in zip(counted.log_probability.T, hypotheses, strict=True)

@@ -6,7 +6,8 @@ from evidax.analyses import informed, jzs, sampled_ttest
 from evidax.analyses.engine import entry_point
 from evidax.vocabulary.catalog import ttest as description
 from evidax.vocabulary.catalog.ttest import TTestOptions
-from evidax.vocabulary.columns import Columns, Floats, without_repeats
+from evidax.vocabulary.columns import Columns, Floats, Mask, without_repeats
+from evidax.vocabulary.effect_test import GRADIENT_IMPRECISE
 from evidax.vocabulary.jobs import Scores
 from evidax.vocabulary.problems import NOT_COMPUTABLE
 
@@ -16,23 +17,30 @@ ttest = entry_point(description.ttest)
 def score(columns: Columns, options: TTestOptions) -> Scores:
     if options.method == "nuts":
         return sampled_ttest.score(columns, options)
-    fields = _bayes_factor_fields(columns, options)
-    if not options.posterior:
+    central = (without_repeats(columns["location"]) == 0) & options.suits_jzs
+    fields = _bayes_factor_fields(columns, options, central)
+    if central.all() and not options.posterior:
         return Scores(fields)
-    fields |= informed.t_tests(columns, options).summary(options)
-    return Scores(fields, {NOT_COMPUTABLE: informed.failures(fields)})
+    if options.posterior:
+        fields |= informed.t_tests(columns, options).summary(options)
+    imprecise = informed.imprecise_gradients(fields, np.where(central, np.inf, columns["scale"]))
+    return Scores(
+        fields, {NOT_COMPUTABLE: informed.failures(fields), GRADIENT_IMPRECISE: imprecise}
+    )
 
 
-def _bayes_factor_fields(columns: Columns, options: TTestOptions) -> dict[str, Floats]:
-    central = without_repeats(columns["location"]) == 0
-    if not options.suits_jzs or not central.any():
-        return informed.bayes_factor_fields(informed.t_tests(columns, options), options)
+def _bayes_factor_fields(
+    columns: Columns, options: TTestOptions, central: Mask
+) -> dict[str, Floats]:
+    """By the JZS rules in the rows that are `central`, and by the general one in the rest."""
     if central.all():
         rows = [columns[name] for name in ("t", "n1", "n2", "scale")]
         return jzs.bayes_factor_fields(rows, options.sign or 0, options.gradient)
+    if not central.any():
+        return informed.bayes_factor_fields(informed.t_tests(columns, options), options)
     fields: dict[str, Floats] = {}
     for part in (central, ~central):
         some = {name: column[part] for name, column in columns.items()}
-        for name, values in _bayes_factor_fields(some, options).items():
+        for name, values in _bayes_factor_fields(some, options, central[part]).items():
             fields.setdefault(name, np.empty(len(part)))[part] = values
     return fields

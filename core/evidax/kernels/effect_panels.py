@@ -1,4 +1,4 @@
-"""Cut the posterior of an effect into panels on which one Gauss rule is exact to about 1e-11.
+"""Cut the posterior of an effect into panels on which one Gauss rule is exact to about 1e-12.
 
 A log-concave likelihood times a Student prior has one mode or two, which may be any number of
 widths apart. A walk goes outwards from each, in four legs: down and up from the lower mode, then
@@ -22,11 +22,11 @@ from evidax.numerics.elementary import log
 T = TypeVar("T")
 
 LEGS = 4
-NODES_PER_PANEL = 16  # the next three constants are what this many nodes can take
-_LARGEST_CHANGE = 30.0  # of the log density across a panel
-_ELLIPSE = 1.45  # no singularity within the ellipse this much longer than the panel it surrounds
-_ELLIPSE_PER_ORDER = 0.07  # its square grows by this for each order of the prior's poles
-_NEGLIGIBLE = 23.0  # a leg ends when the rest holds less than e^−23 of the mass
+NODES_PER_PANEL = 20  # the next three constants are what this many nodes can take
+_LARGEST_CHANGE = 36.0  # of the log density across a panel
+_ELLIPSE = 1.42  # no singularity within the ellipse this much longer than the panel it surrounds
+_ELLIPSE_PER_ORDER = 0.055  # its square grows by this for each order of the prior's poles
+_NEGLIGIBLE = 27.0  # a leg ends when the rest holds less than e^−27 of the mass
 _CLIMBED = 0.05  # a mode is found once Newton's step is this share of its width
 _MOST_STEPS = 1000  # of a climb or a walk; a typical row takes 5, and t = 1e30 up to 300
 _SMALLEST_RELATIVE_STEP = 1e-15  # so that a step always moves

@@ -32,14 +32,18 @@ class Prior(NamedTuple):
         return TruncatedPrior(*self, *(jnp.full_like(self.scale, end) for end in interval))
 
 
-def log_bayes_factor(likelihood: Likelihood, prior: Prior, regions: Array) -> Array:
+def log_bayes_factor(
+    likelihood: Likelihood, prior: Prior, regions: Array, one_prior: Array | None = None
+) -> Array:
     """log B10, or NaN where it cannot be had to 1e-6.
 
     `regions` holds three intervals for all rows. The alternative is the union of the first two,
-    and the null is the third, or δ = 0 if that is empty.
+    and the null is the third, or δ = 0 if that is empty. Where `one_prior` is true, all rows have
+    the same prior and the same tangents of it, and its masses are computed once.
     """
-    (first, second, null), (first_mass, second_mass, _) = _by_region(likelihood, prior, regions)
-    odds = first_mass - second_mass
+    values, masses = _by_region(likelihood, prior, regions, one_prior)
+    first, second, null = values
+    odds = masses[0] - masses[1]
     alternative = jnp.logaddexp(first + nn.log_sigmoid(odds), second + nn.log_sigmoid(-odds))
     value = alternative - null
     return jnp.where(jnp.abs(null) < _LARGEST_CANCELLATION * (1 + jnp.abs(value)), value, jnp.nan)
@@ -92,12 +96,14 @@ def quantiles(likelihood: Likelihood, prior: Prior, interval: Array, levels: Arr
     return jnp.where(completed, posterior.prior.anchor + lax.map(solve, panels), jnp.nan)
 
 
-def _by_region(likelihood: Likelihood, prior: Prior, regions: Array) -> tuple[Array, Array]:
+def _by_region(
+    likelihood: Likelihood, prior: Prior, regions: Array, one_prior: Array | None = None
+) -> tuple[Array, Array]:
     """Each region's log Bayes factor against δ = 0, and its log prior mass up to a constant."""
 
     def score(interval: Array) -> tuple[Array, Array]:
         posterior = Posterior(likelihood, prior.within(interval))
-        log_mass = posterior.prior.log_mass()
+        log_mass = _log_mass(posterior.prior, one_prior)
         return _log_integral(posterior) - log_mass, log_mass + posterior.prior.log_anchor_density()
 
     def skip(_: Array) -> tuple[Array, Array]:
@@ -107,6 +113,16 @@ def _by_region(likelihood: Likelihood, prior: Prior, regions: Array) -> tuple[Ar
         lambda interval: lax.cond(interval[0] < interval[1], score, skip, interval), regions
     )
     return scores
+
+
+def _log_mass(prior: TruncatedPrior, one_prior: Array | None) -> Array:
+    if one_prior is None:
+        return prior.log_mass()
+    first = TruncatedPrior(*(field[:1] for field in prior))
+    log_mass: Array = lax.cond(
+        one_prior, lambda: jnp.broadcast_to(first.log_mass(), prior.scale.shape), prior.log_mass
+    )
+    return log_mass
 
 
 def _log_integral(posterior: Posterior) -> Array:
@@ -131,5 +147,5 @@ def _mass(posterior: Posterior, route: Route, start: Array, end: Array) -> Array
         exponent -= jnp.where(route.coarse, lax.stop_gradient(exponent), route.height)
         return total + weight * jnp.exp(exponent), None
 
-    nodes = (_NODES + 1) / 2, _WEIGHTS / 2
+    nodes = jnp.asarray((_NODES + 1) / 2), jnp.asarray(_WEIGHTS / 2)
     return jnp.abs(length) * lax.scan(add_node, jnp.zeros_like(length), nodes)[0]

@@ -11,10 +11,10 @@ from jax import Array, lax
 from numpy.polynomial.legendre import leggauss
 
 from evidax.numerics.elementary import log, log1p
+from evidax.numerics.log_concave import expm1
 
-_TAIL_EXPONENT = 28.0  # a share of e^−28, or 1e-12, of the mass is left out
-_NODES, _WEIGHTS = leggauss(40)  # on each side of the anchor: 1e-11 for df ≥ 1, 1e-8 at df = 0.1
-_EVEN_LOG_LENGTH = 3.0  # the nodes spread out beyond e³ times the density's own scale
+_TAIL_EXPONENT = 34.0  # a share of e^−34, or 2e-15, of the mass is left out
+_NODES, _WEIGHTS = leggauss(40)  # on each side of the anchor: 1e-13 for df ≥ 1, 1e-11 at df = 0.2
 
 
 class TruncatedPrior(NamedTuple):
@@ -45,25 +45,28 @@ class TruncatedPrior(NamedTuple):
         return -(self.df + 1) / 2 * log1p((self.gap / self.scale) ** 2 / self.df)
 
     def log_mass(self) -> Array:
-        """log ∫ exp(log_density) over the interval, for df ≥ 0.1."""
+        """log ∫ exp(log_density) over the interval, for df ≥ 0.2.
+
+        On each side, a Gauss rule in log(1 + log(1 + distance/unit)) reaches the heaviest tail.
+        """
         gap, scale, df = lax.stop_gradient((jnp.abs(self.gap), self.scale, self.df))
         pole_squared = df * scale**2 + gap**2
         growth = jnp.sqrt(pole_squared) * jnp.sqrt(jnp.expm1(2 * _TAIL_EXPONENT / df))
         reach = growth * (growth / (gap + jnp.hypot(gap, growth)))
         unit = jnp.minimum(reach, jnp.sqrt(pole_squared))
         below, above = (
-            log1p(jnp.minimum(length, reach) / unit)
+            log1p(log1p(jnp.minimum(length, reach) / unit))
             for length in (self.anchor - self.lower, self.upper - self.anchor)
         )
 
         def add_node(total: Array, node: tuple[Array, Array]) -> tuple[Array, None]:
             place, weight = node
             for sign, length in ((-1, below), (1, above)):
-                even = jnp.minimum(length, _EVEN_LOG_LENGTH)
-                cubic = (length - even) * place**2
-                distance = unit * jnp.expm1(place * (even + cubic))
-                slope = (unit + distance) * (even + 3 * cubic)
+                inner = expm1(place * length)
+                distance = unit * expm1(inner)
+                slope = (unit + distance) * (1 + inner) * length
                 total += weight * slope * jnp.exp(self.log_density(sign * distance))
             return total, None
 
-        return log(lax.scan(add_node, jnp.zeros_like(unit), ((_NODES + 1) / 2, _WEIGHTS / 2))[0])
+        nodes = jnp.asarray((_NODES + 1) / 2), jnp.asarray(_WEIGHTS / 2)
+        return log(lax.scan(add_node, jnp.zeros_like(unit), nodes)[0])

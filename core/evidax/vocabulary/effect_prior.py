@@ -16,7 +16,7 @@ FAMILY_DOC = "The family of the prior on the effect; t needs prior_df."
 
 # With this many degrees of freedom, Student's density is the normal one to rounding error.
 NORMAL_DF = 1e120
-_SMALLEST_DF = 0.1
+_SMALLEST_DF = 0.2  # a heavier tail reaches beyond float64
 
 SCALE = Column(
     "scale",

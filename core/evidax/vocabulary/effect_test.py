@@ -11,7 +11,7 @@ from evidax.vocabulary.columns import Columns, Floats, Mask
 from evidax.vocabulary.effect_prior import FAMILY_DOC, LOCATION, Family, describe_prior
 from evidax.vocabulary.options import Alternative, Options, option
 from evidax.vocabulary.priors import Cauchy, EffectPrior
-from evidax.vocabulary.problems import ArgumentError
+from evidax.vocabulary.problems import ArgumentError, Cause
 from evidax.vocabulary.results import BayesFactorResult, output
 
 Interval = tuple[float, float]
@@ -26,6 +26,10 @@ LOG_CONCLUSIVE = math.log(CONCLUSIVE)
 OTHER_WAY = (
     "The one-sided test favours the null, but the two-sided test rejects it: "
     "the effect runs the other way."
+)
+GRADIENT_IMPRECISE = Cause(
+    "gradient_imprecise",
+    "log_bf10 is right, but so large beside the prior's scale that its gradient may be off by 1e-6",
 )
 
 
