@@ -69,40 +69,30 @@ def ragged(
             fixed = tuple((name, settings.pop(name)) for name in static if name in settings)
             with jax.enable_x64(True):
                 columns = jax.device_put(tuple(map(_pad_column, studies.columns)))
+
+            def on_some(groups: Indices | slice) -> Any:
+                chosen = (values[groups] for values in (studies.start, studies.size, *rows))
+                return on_batch(*chosen, columns=columns, traced=settings, fixed=fixed)
+
+            if studies.size.max() <= 1.25 * studies.size.min():  # too alike to be worth sorting
+                return on_some(slice(None))
             classes = classes_of_like_size(studies.size)
-            parts = [
-                on_batch(
-                    *(values[groups] for values in (studies.start, studies.size, *rows)),
-                    columns=columns,
-                    traced=settings,
-                    fixed=fixed,
-                )
-                for groups in classes
-            ]
-            return in_first_order(classes, parts)
+            places = np.empty_like(studies.size)
+            places[np.concatenate(classes)] = np.arange(len(places))
+            return jax.tree.map(
+                lambda *parts: np.concatenate(parts)[places], *map(on_some, classes)
+            )
 
         return call
 
     return decorate
 
 
-def classes_of_like_size(size: NDArray[Any]) -> list[Indices | slice]:
+def classes_of_like_size(size: Indices) -> list[Indices]:
     """The rows, ordered by size and cut into classes within which it at most doubles."""
-    if size.min() == size.max():
-        return [slice(None)]
     order = np.argsort(size, kind="stable")
     doublings = np.frexp(size[order] / size.min())[1]
     return list(np.split(order, np.flatnonzero(np.diff(doublings)) + 1))
-
-
-def in_first_order(classes: list[Indices | slice], parts: list[Any]) -> Any:
-    """Join the results for each class, which are trees of arrays, in the rows' own order."""
-    if isinstance(classes[0], slice):
-        return parts[0]
-    order = np.concatenate(classes)  # type: ignore[arg-type]
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays)[places], *parts)
 
 
 def _pad_column(values: Floats) -> Floats:

@@ -1,0 +1,163 @@
+"""Meta-analysis on NumPy rows: which sets of studies to fit, and what to report of each."""
+
+import numpy as np
+
+from evidax.analyses.engine import entry_point
+from evidax.analyses.meta import clusters, estimates, sets
+from evidax.analyses.meta.models import Fit, Model, fit
+from evidax.analyses.ragged import Studies
+from evidax.kernels.random_effects import form_of
+from evidax.vocabulary.catalog import meta_analysis as description
+from evidax.vocabulary.catalog.meta_analysis import MetaAnalysisOptions
+from evidax.vocabulary.columns import Columns, Floats, Indices, Mask
+from evidax.vocabulary.effect_prior import student_df
+from evidax.vocabulary.jobs import Scores
+from evidax.vocabulary.meta_priors import NOT_GIVEN, with_default_scales
+from evidax.vocabulary.meta_result import FACTORS, MetaAnalysisResult
+from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
+
+meta_analysis = entry_point(description.meta_analysis)
+
+_SETS_AT_ONCE = 2048  # of a cumulative or leave-one-out analysis; bounds the memory for nodes
+_QUANTILES = ("median", "lower", "upper")
+_PER_STUDY = {name for name, field in MetaAnalysisResult.outputs().items() if field["per_study"]}
+
+
+def score(columns: Columns, options: MetaAnalysisOptions) -> Scores:
+    columns = with_default_scales(columns, options)
+    size = columns["size"].astype(np.intp)
+    group, place = sets.group_and_place(size)
+    problems = _refusals(columns, group, options)
+    refused = np.any(list(problems.values()), 0)
+
+    # A refused group is scored on its first study, and voided afterwards.
+    scored = ~refused[group] | (place == 0)
+    effect, se, labels = (columns[name][scored] for name in ("effect", "se", "cluster"))
+    studies = Studies.consecutive(np.where(refused, 1, size), _mirror(options) * effect, se)
+    entry = np.cumsum(scored) - 1  # where each study is among those that are fitted
+    values = {
+        "prior_scale": columns["scale"],
+        "heterogeneity_prior_scale": columns["heterogeneity_scale"],
+    }
+    if options.cluster_correlation is not None:
+        studies, cluster = clusters.combine(studies, labels, options.cluster_correlation)
+        values["clusters"], entry = studies.size.astype(float), cluster[entry]
+
+    with np.errstate(invalid="ignore"):  # a NaN from a kernel ends as a status
+        values |= _whole(studies, columns, options) | _in_turn(studies, columns, options)
+    problems[NOT_COMPUTABLE] = _has_nan(values, studies)
+    _clear_empty_sets(values, studies)
+
+    void = refused | problems[NOT_COMPUTABLE]
+    for name, array in values.items():
+        mask, given = (void[group], array[entry]) if name in _PER_STUDY else (void, array)
+        values[name] = np.where(mask, np.nan, given)
+    return Scores(values, {cause: np.flatnonzero(rows) for cause, rows in problems.items()})
+
+
+def _refusals(columns: Columns, group: Indices, options: MetaAnalysisOptions) -> dict[Cause, Mask]:
+    """Faults of a whole group, which leaving out bad studies must not mend."""
+    in_turn = options.cumulative or options.leave_one_out
+    most = description.MOST_STUDIES_IN_TURN if in_turn else description.MOST_STUDIES
+    clustered = np.bincount(group, columns["cluster"] != NOT_GIVEN) > 0
+    return {
+        description.TOO_MANY_STUDIES: columns["size"] > most,
+        description.NO_CORRELATION: clustered & (options.cluster_correlation is None),
+    }
+
+
+def _whole(studies: Studies, columns: Columns, options: MetaAnalysisOptions) -> dict[str, Floats]:
+    """The fields that come from fitting each group once."""
+    model, groups = _model(studies, studies.size, columns, options), sets.whole_groups(studies)
+    fitted = fit(model, groups, options.gradient)
+    values = dict(fitted.values)
+    if not options.posterior:
+        return values
+    values |= _averaged_effect(model, groups, fitted, options)
+    levels = _levels(options)
+    fixed, random = (estimates.mixture(model, groups, fitted, share) for share in (1.0, 0.0))
+    for name, posterior in (("fixed_effect", fixed), ("random_effect", random)):
+        values |= _named(name, estimates.effect_quantiles(posterior, model.form, levels), options)
+    new = estimates.effect_quantiles(random, model.form, levels[1:], of_new_study=True)
+    values["prediction_lower"], values["prediction_upper"] = np.sort(_mirror(options) * new, 0)
+    tau = estimates.tau_quantiles(model, groups, levels)
+    values |= {f"heterogeneity_{name}": row for name, row in zip(_QUANTILES, tau, strict=True)}
+    mean, sd = estimates.shrunken_effects(random, model.form, studies)
+    return values | {"shrunken_effect": _mirror(options) * mean, "shrunken_sd": sd}
+
+
+def _in_turn(studies: Studies, columns: Columns, options: MetaAnalysisOptions) -> dict[str, Floats]:
+    """The fields that come from fitting a set for each study."""
+    values: dict[str, Floats] = {}
+    if options.cumulative:
+        model = _model(studies, np.ones_like(studies.size), columns, options)
+        values["cumulative_studies"] = (sets.group_and_place(studies.size)[1] + 1).astype(float)
+        values |= _each("cumulative", model, sets.up_to_each_study(studies), options)
+    if options.leave_one_out:
+        model = _model(studies, np.maximum(studies.size - 1, 1), columns, options)
+        values |= _each("leave_one_out", model, sets.without_each_study(studies), options)
+    return values
+
+
+def _each(
+    prefix: str, model: Model, every: sets.Sets, options: MetaAnalysisOptions
+) -> dict[str, Floats]:
+    parts = []
+    for start in range(0, len(every.group), _SETS_AT_ONCE):
+        some = every.take(np.arange(start, min(start + _SETS_AT_ONCE, len(every.group))))
+        fitted = fit(model, some)
+        parts.append({name: fitted.values[name] for name in FACTORS})
+        if options.posterior:
+            parts[-1] |= _averaged_effect(model, some, fitted, options)
+    return {f"{prefix}_{name}": np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _clear_empty_sets(values: dict[str, Floats], studies: Studies) -> None:
+    """Without a group's only study there is no evidence either way, and no estimate."""
+    for name, array in values.items():
+        if name.startswith("leave_one_out"):
+            array[studies.start[studies.size == 1]] = 0 if name.endswith(FACTORS) else np.nan
+
+
+def _model(
+    studies: Studies, fewest: Indices, columns: Columns, options: MetaAnalysisOptions
+) -> Model:
+    df = student_df(options.prior, columns["prior_df"])
+    effect_prior = np.stack([columns["scale"], _mirror(options) * columns["location"], df], 1)
+    tau_prior = np.stack([columns["heterogeneity_scale"], columns["heterogeneity_shape"]], 1)
+    return Model.of(
+        studies, fewest, form_of(options), options.heterogeneity, effect_prior, tau_prior
+    )
+
+
+def _averaged_effect(
+    model: Model, some: sets.Sets, fitted: Fit, options: MetaAnalysisOptions
+) -> dict[str, Floats]:
+    posterior = estimates.mixture(model, some, fitted, fixed_share=None)
+    return _named(
+        "effect", estimates.effect_quantiles(posterior, model.form, _levels(options)), options
+    )
+
+
+def _mirror(options: MetaAnalysisOptions) -> float:
+    """A negative effect is fitted as a positive one, in a mirror."""
+    return -1.0 if options.alternative == "less" else 1.0
+
+
+def _levels(options: MetaAnalysisOptions) -> tuple[float, float, float]:
+    return 0.5, (1 - options.credible_level) / 2, (1 + options.credible_level) / 2
+
+
+def _named(name: str, quantiles: Floats, options: MetaAnalysisOptions) -> dict[str, Floats]:
+    median, *ends = _mirror(options) * quantiles
+    rows = (median, *np.sort(ends, 0))
+    return {f"{name}_{which}": row for which, row in zip(_QUANTILES, rows, strict=True)}
+
+
+def _has_nan(values: dict[str, Floats], studies: Studies) -> Mask:
+    """The groups with a NaN in any field."""
+    found = np.zeros(len(studies.size), bool)
+    for name, array in values.items():
+        missing = np.isnan(array)
+        found |= np.logical_or.reduceat(missing, studies.start) if name in _PER_STUDY else missing
+    return found

@@ -1,0 +1,218 @@
+"""Model-averaged meta-analysis: yᵢ ~ N(d, seᵢ² + τ²), under four equally likely models.
+
+    fixed null: d = 0, τ = 0          random null: d = 0, τ ~ prior
+    fixed effect: d ~ prior, τ = 0    random effect: d ~ prior, τ ~ prior
+
+At each τ, `pooled` reduces the studies to one normal estimate and `normal_mean` integrates d out.
+`heterogeneity` has the nodes for τ.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from evidax.kernels import heterogeneity as tau_prior
+from evidax.kernels import normal_mean
+from evidax.kernels.inputs import guarded
+from evidax.kernels.normal_mean import Form
+from evidax.kernels.pooled import Pooled, pool
+from evidax.numerics.rowwise import rowwise
+from evidax.numerics.runs import Runs
+from evidax.vocabulary import meta_priors
+from evidax.vocabulary.catalog.meta_analysis import ANALYSIS, EFFECT, SE, MetaAnalysisOptions
+from evidax.vocabulary.columns import number_labels
+from evidax.vocabulary.effect_prior import student_df
+from evidax.vocabulary.meta_priors import HeterogeneityFamily, Measure
+from evidax.vocabulary.options import Alternative
+from evidax.vocabulary.priors import EffectPrior, HeterogeneityPrior
+from evidax.vocabulary.problems import ArgumentError
+
+# A difference of logs this many times its own size has a rounding error near 1e-7.
+_MOST_CANCELLATION = 2e8
+_NODES_PER_PASS = 32
+_MOST_NODES = 2**16  # under a trace, an analysis that needs more nodes for τ is NaN
+
+
+class BayesFactors(NamedTuple):
+    """The Bayes factors of `evidax.meta_analysis`."""
+
+    log_bf_fixed: Array
+    log_bf_random: Array
+    log_bf_effect: Array
+    log_bf_heterogeneity: Array
+
+
+class Integrals(NamedTuple):
+    """The logs of the integrals that the four models need. None divides by the prior's mass."""
+
+    fixed_effect: Any  # of `normal_mean.log_integral`, at τ = 0
+    random_null: Any
+    random_effect: Any
+    prior_mass: Any
+
+
+def form_of(options: MetaAnalysisOptions) -> Form:
+    return Form(options.prior, options.alternative != "two-sided")
+
+
+def log_likelihoods(pooled: Pooled, log_integral: Array, form: Form) -> tuple[Array, Array]:
+    """At one τ: without an effect, and with one, given `normal_mean.log_integral` there."""
+    at_best = pooled.log_likelihood(normal_mean.best_fit(pooled.estimate, form))
+    return pooled.log_likelihood(0.0), at_best + log_integral
+
+
+def compare(fixed: Pooled, integrals: Integrals, form: Form) -> tuple[BayesFactors, Array]:
+    """The Bayes factors, and on a last axis the probabilities of the models.
+
+    Their order is fixed null, fixed effect, random null, random effect. All are NaN where
+    rounding leaves any Bayes factor in doubt.
+    """
+    fixed_integral = integrals.fixed_effect - integrals.prior_mass
+    fixed_null, fixed_effect = log_likelihoods(fixed, fixed_integral, form)
+    random_null, random_effect = (
+        integrals.random_null,
+        integrals.random_effect - integrals.prior_mass,
+    )
+    # Studies that disagree put a huge term into both fixed models, which this leaves out.
+    best_gain = normal_mean.best_fit(fixed.estimate, form) ** 2 / (2 * fixed.variance)
+    log_bf_fixed = best_gain + fixed_integral
+    any_fixed = jnp.where(
+        log_bf_fixed > 0,
+        fixed_effect + jax.nn.softplus(-log_bf_fixed),
+        fixed_null + jax.nn.softplus(log_bf_fixed),
+    )
+    factors = BayesFactors(
+        log_bf_fixed,
+        random_effect - random_null,
+        jnp.logaddexp(fixed_effect, random_effect) - jnp.logaddexp(fixed_null, random_null),
+        jnp.logaddexp(random_null, random_effect) - any_fixed,
+    )
+    models = jnp.stack([fixed_null, fixed_effect, random_null, random_effect], -1)
+
+    random_terms = jnp.abs(jnp.maximum(random_null, random_effect))
+    z = jnp.abs(fixed.estimate) * lax.rsqrt(fixed.variance)  # magnifies the estimate's last digit
+    terms = (best_gain, random_terms, random_terms, random_terms + z)
+    sound = jnp.ones(z.shape, bool)
+    for size, factor in zip(terms, factors, strict=True):
+        allowed = _MOST_CANCELLATION * jnp.maximum(1, jnp.abs(factor))
+        sound &= size + jnp.abs(integrals.prior_mass) <= allowed
+    return (
+        BayesFactors(*(jnp.where(sound, factor, jnp.nan) for factor in factors)),
+        jnp.where(sound[..., None], jax.nn.softmax(models), jnp.nan),
+    )
+
+
+# Under a trace, a whole meta-analysis is one row, with its studies on the last axis, and the
+# default scales are filled in beforehand.
+_PRIOR_COLUMNS = tuple(
+    replace(column, upper=min(column.upper, meta_priors.LARGEST_PARAMETER))
+    for column in meta_priors.COLUMNS
+)
+_BY_ROW = replace(ANALYSIS, columns=(replace(EFFECT, axes=1), replace(SE, axes=1), *_PRIOR_COLUMNS))
+
+
+def meta_analysis(
+    effect: ArrayLike,
+    se: ArrayLike,
+    *,
+    group: Any = None,
+    measure: Measure | None = None,
+    alternative: Alternative = "two-sided",
+    prior: EffectPrior | None = None,
+    heterogeneity: HeterogeneityPrior | None = None,
+) -> BayesFactors:
+    """The four log Bayes factors of `evidax.meta_analysis`, differentiable in priors and data.
+
+    The studies are on the last axis, and any axes before it are separate analyses. Or `group`,
+    which must not be traced, labels the studies of one-dimensional arguments; every group then
+    costs as much as the largest. A derivative in the data costs one pass per study.
+    """
+    choices, given = meta_priors.split_priors(measure, prior, heterogeneity)
+    options = MetaAnalysisOptions(alternative=alternative, **choices)
+    studies = jnp.broadcast_arrays(*(jnp.atleast_1d(jnp.asarray(x)) for x in (effect, se)))
+    if not studies[0].shape[-1]:
+        raise ArgumentError("effect", "needs at least one study")
+    size: ArrayLike = studies[0].shape[-1]
+    if group is not None:
+        places, size = _table_of_groups(group, studies[0].shape)
+        studies = [column[places] for column in studies]
+    values: dict[str, Any] = {column.name: None for column in _PRIOR_COLUMNS}
+    values |= meta_priors.default_scales(options) | given | {"effect": studies[0], "se": studies[1]}
+    function: Callable[..., BayesFactors] = functools.partial(_valid_rows, size, options=options)
+    return guarded(function, _BY_ROW, options, values)
+
+
+def _table_of_groups(group: Any, shape: tuple[int, ...]) -> tuple[Any, Any]:
+    """The places of each group's studies, with the last one repeated to fill, and their number."""
+    numbers, _ = number_labels("group", group)
+    if numbers.shape != shape or len(shape) != 1:
+        raise ArgumentError("group", "needs one label for each study, on one axis")
+    size = np.bincount(numbers)
+    within = np.minimum(np.arange(size.max()), size[:, None] - 1)
+    return np.argsort(numbers, kind="stable")[(np.cumsum(size) - size)[:, None] + within], size
+
+
+@functools.partial(jax.jit, static_argnames="options")
+def _valid_rows(
+    size: ArrayLike, *, options: MetaAnalysisOptions, effect: Array, se: Array, **priors: Array
+) -> BayesFactors:
+    shape, mirror = effect.shape[:-1], -1 if options.alternative == "less" else 1
+    rows = (
+        priors["scale"],
+        mirror * priors["location"],
+        student_df(options.prior, priors["prior_df"]),
+        priors["heterogeneity_scale"],
+        priors["heterogeneity_shape"],
+        jnp.broadcast_to(jnp.asarray(size, float), shape),
+    )
+    tables = (table.reshape(-1, table.shape[-1]).T for table in (mirror * effect, se))
+    function = rowwise(functools.partial(_bayes_factors, form_of(options), options.heterogeneity))
+    factors: BayesFactors = function(*tables, *(values.ravel() for values in rows))
+    return BayesFactors(*(factor.reshape(shape) for factor in factors))
+
+
+def _bayes_factors(
+    form: Form, family: HeterogeneityFamily, effect: Array, se: Array, *rows: Array
+) -> BayesFactors:
+    """For tables of (studies, analyses), with the two priors' parameters and the size of each."""
+    prior, on_tau, size = normal_mean.Prior(*rows[:3]), tau_prior.Prior(*rows[3:5]), rows[5]
+    studies = Runs.of_rows(effect.T, se.T)._replace(size=size.astype(int))
+    highest = jnp.maximum(effect.max(0), jnp.maximum(prior.location, 0))
+    lowest = jnp.minimum(effect.min(0), jnp.minimum(prior.location, 0))
+    squares = studies.sum(lambda effect, se: effect * effect + se * se)
+    extent = tau_prior.Extent(size, size, se.min(0), squares, highest - lowest, *prior[:2])
+    lattice = tau_prior.lattice(extent, on_tau, family)
+
+    def add_nodes(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        first, totals = state
+        place = first + 0.5 + jnp.arange(_NODES_PER_PASS)[:, None]
+        tau, log_weight = lattice.nodes(jnp.minimum(place, lattice.length))
+        log_weight += tau_prior.log_density(tau, on_tau, family)
+        pooled = pool(studies, tau)
+        integral = normal_mean.log_integral(pooled.estimate, pooled.variance, prior, form)
+        terms = jnp.stack(log_likelihoods(pooled, integral, form), 1) + log_weight[:, None]
+
+        # A scan, for the reason given in `half_line`: a sum over this axis may be miscompiled.
+        def add(total: Array, node: tuple[Array, Array]) -> tuple[Array, None]:
+            term, wanted = node
+            return jnp.where(wanted, jnp.logaddexp(total, term), total), None
+
+        return first + _NODES_PER_PASS, lax.scan(add, totals, (terms, place < lattice.length))[0]
+
+    affordable = lattice.length <= _MOST_NODES
+    most = jnp.max(jnp.where(affordable, lattice.length, 0), initial=0)
+    nothing = (jnp.zeros(()), jnp.full((2, len(size)), -jnp.inf))
+    _, totals = lax.while_loop(lambda state: state[0] < most, add_nodes, nothing)
+    random_null, random_effect = jnp.where(affordable, totals, jnp.nan)
+
+    fixed = pool(studies, jnp.zeros_like(size))
+    fixed_effect = normal_mean.log_integral(fixed.estimate, fixed.variance, prior, form)
+    mass = normal_mean.log_prior_mass(prior, form)
+    return compare(fixed, Integrals(fixed_effect, random_null, random_effect, mass), form)[0]

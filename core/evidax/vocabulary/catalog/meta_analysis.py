@@ -1,0 +1,199 @@
+"""Fixed-effect, random-effects and model-averaged meta-analysis."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evidax.vocabulary import meta_priors
+from evidax.vocabulary.analysis import Analysis
+from evidax.vocabulary.columns import LARGEST, Column, Columns, Floats
+from evidax.vocabulary.effect_prior import FAMILY_DOC, Family, describe_prior
+from evidax.vocabulary.jobs import Job, make_job
+from evidax.vocabulary.meta_priors import NOT_GIVEN, HeterogeneityFamily, Measure
+from evidax.vocabulary.meta_result import MetaAnalysisResult
+from evidax.vocabulary.options import Alternative, option
+from evidax.vocabulary.pooling import PooledOptions
+from evidax.vocabulary.priors import EffectPrior, HeterogeneityPrior
+from evidax.vocabulary.problems import ArgumentError, Cause
+
+MOST_STUDIES, MOST_STUDIES_IN_TURN = 100_000, 10_000
+TOO_MANY_STUDIES = Cause(
+    "too_many_studies",
+    f"a group may have {MOST_STUDIES:,} studies, "
+    f"or {MOST_STUDIES_IN_TURN:,} with cumulative or leave_one_out",
+)
+NO_CORRELATION = Cause("cluster_correlation_missing", "clusters need a cluster_correlation")
+
+
+class _OptionalLabels(Column):
+    """Labels, among which NOT_GIVEN stays as it is."""
+
+    def to_array(self, values: ArrayLike) -> Floats:
+        return np.where(np.asarray(values) == NOT_GIVEN, NOT_GIVEN, super().to_array(values))
+
+
+EFFECT = Column(
+    "effect",
+    "The study's estimate of the effect, in the stated measure.",
+    typical=0.2,
+    lower=-1e12,
+    upper=1e12,
+    headers=("effect", "effect_size", "estimate", "es", "yi"),
+)
+SE = Column(
+    "se",
+    "The standard error of that estimate; not its variance.",
+    typical=0.2,
+    lower=1e-12,
+    upper=1e12,
+    headers=("se", "sei", "standard_error", "std_error", "std_err"),
+)
+CLUSTER = _OptionalLabels(
+    "cluster",
+    "A label that dependent estimates share, such as their paper; needs cluster_correlation.",
+    typical=NOT_GIVEN,
+    upper=NOT_GIVEN,
+    default=NOT_GIVEN,
+    is_label=True,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetaAnalysisOptions(PooledOptions):
+    measure: Measure | None = option(
+        None, "What the effects are. It sets the default priors; raw has none, and needs both."
+    )
+    alternative: Alternative = option("two-sided", "The side of zero that the effect may take.")
+    prior: Family = option("cauchy", FAMILY_DOC)
+    heterogeneity: HeterogeneityFamily = option(
+        "inverse-gamma", "The family of the prior on the between-study standard deviation."
+    )
+    cluster_correlation: float | None = option(
+        None, "The correlation of the sampling errors within a cluster, from 0 to below 1."
+    )
+    gradient: bool = option(False, "Also give each log Bayes factor's derivatives in both scales.")
+    posterior: bool = option(
+        False, "Also estimate the effect, the heterogeneity and the true effect of each study."
+    )
+    credible_level: float = option(0.95, "The probability of credible and prediction intervals.")
+    cumulative: bool = option(False, "Also give the evidence after each study, in their order.")
+    leave_one_out: bool = option(False, "Also give the evidence without each study.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        level, correlation = self.credible_level, self.cluster_correlation
+        if not (isinstance(level, numbers.Real) and 0 < level <= 0.9999):
+            raise ArgumentError(
+                "credible_level", f"must be above 0 and at most 0.9999, not {level!r}"
+            )
+        if not (
+            correlation is None or (isinstance(correlation, numbers.Real) and 0 <= correlation < 1)
+        ):
+            message = f"must be at least 0 and below 1, not {correlation!r}"
+            raise ArgumentError("cluster_correlation", message)
+
+
+def _method(columns: Columns, options: MetaAnalysisOptions) -> str:
+    columns = meta_priors.with_default_scales(columns, options)
+    sentence = (
+        f"Model-averaged meta-analysis, measure {options.measure}, alternative "
+        f"{options.alternative}, with {describe_prior(options.prior, columns)} on the effect and "
+        f"{meta_priors.describe_heterogeneity(options.heterogeneity, columns)} on the "
+        "between-study standard deviation."
+    )
+    if options.cluster_correlation is None:
+        return sentence
+    return f"{sentence} Clusters are combined at correlation {options.cluster_correlation:g}."
+
+
+def _cost(shapes: Mapping[str, tuple[int, ...]], options: MetaAnalysisOptions) -> float:
+    """Per study in groups of about ten. Much of the work is per group, so larger ones cost less."""
+    one_sided = options.alternative != "two-sided"
+    analysis = (20.0 if options.prior == "t" else 10.0) * (2 if one_sided else 1)
+    interval = 40 * analysis * options.posterior
+    whole = analysis * (3 if options.gradient else 1) + interval * (8 if one_sided else 3)
+    return whole / 10 + (options.cumulative + options.leave_one_out) * (5 * analysis + 2 * interval)
+
+
+ANALYSIS = Analysis(
+    name="meta_analysis",
+    summary="Fixed-effect, random-effects and model-averaged meta-analysis of effect sizes.",
+    columns=(EFFECT, SE, CLUSTER, *meta_priors.COLUMNS),
+    checks=meta_priors.CHECKS,
+    options=MetaAnalysisOptions,
+    result=MetaAnalysisResult,
+    method=_method,
+    validate=meta_priors.require_measure,
+    cost=_cost,
+    pools=True,
+)
+
+
+def meta_analysis(
+    effect: ArrayLike,
+    se: ArrayLike,
+    *,
+    group: ArrayLike | None = None,
+    measure: Measure | None = None,
+    alternative: Alternative = "two-sided",
+    prior: EffectPrior | None = None,
+    heterogeneity: HeterogeneityPrior | None = None,
+    gradient: bool = False,
+    posterior: bool = False,
+    credible_level: float = 0.95,
+    cumulative: bool = False,
+    leave_one_out: bool = False,
+    cluster: ArrayLike | None = None,
+    cluster_correlation: float | None = None,
+    drop_bad_rows: bool = False,
+) -> Job[MetaAnalysisResult]:
+    """Weigh four models of a set of studies: with an effect or not, heterogeneous or not.
+
+    Args:
+        effect: Each study's estimate.
+        se: Its standard error.
+        group: A label per study, for one meta-analysis per label. Without it, all are pooled.
+        measure: What the effects are, which sets the default priors. Give it, or both priors.
+        alternative: "greater" is effect > 0.
+        prior: The prior on the effect. Its parameters may have one value per group.
+        heterogeneity: The prior on the between-study standard deviation; likewise.
+        gradient: Also give the derivatives of the log Bayes factors in both priors' scales.
+        posterior: Also give medians and credible intervals of the effect and the heterogeneity,
+            a prediction interval, and shrunken study effects.
+        credible_level: The probability of those intervals.
+        cumulative: Also give, per study, the evidence from it and the studies before it.
+        leave_one_out: Also give, per study, the evidence from the others.
+        cluster: A label per study. Within a group, those that share one are combined first.
+        cluster_correlation: The correlation of the sampling errors within a cluster.
+        drop_bad_rows: Leave bad studies out and count them. By default one voids its group.
+
+    Publication bias and moderators are not modelled.
+
+    >>> import evidax
+    >>> result = evidax.meta_analysis([0.41, 0.12, 0.35, 0.28], [0.2, 0.15, 0.18, 0.1], measure="d")
+    >>> print(result.bf_effect.round(2), result.bf_heterogeneity.round(2))
+    0 0
+    """
+    if (cluster is None) != (cluster_correlation is None):
+        missing = "cluster" if cluster is None else "cluster_correlation"
+        raise ArgumentError(missing, "is required: cluster and cluster_correlation go together")
+    choices, priors = meta_priors.split_priors(measure, prior, heterogeneity)
+    for column in (meta_priors.SCALE, meta_priors.HETEROGENEITY_SCALE):
+        if column.name in priors:  # an infinite scale is a bad one, not a call for the default
+            priors[column.name] = np.minimum(column.to_array(priors[column.name]), LARGEST)
+    options = MetaAnalysisOptions(
+        alternative=alternative,
+        gradient=gradient,
+        posterior=posterior,
+        credible_level=credible_level,
+        cumulative=cumulative,
+        leave_one_out=leave_one_out,
+        cluster_correlation=cluster_correlation,
+        drop_bad_rows=drop_bad_rows,
+        **choices,
+    )
+    columns = {"effect": effect, "se": se, "cluster": cluster, **priors}
+    return make_job(ANALYSIS, options, columns, group)
