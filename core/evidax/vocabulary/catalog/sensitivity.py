@@ -1,0 +1,212 @@
+"""Sensitivity to the prior's scale, derived from the description of any analysis that has one."""
+
+import functools
+import importlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+
+from evidax.vocabulary import catalog
+from evidax.vocabulary.analysis import Analysis
+from evidax.vocabulary.columns import Check, Column, Columns, without_repeats
+from evidax.vocabulary.jobs import Job
+from evidax.vocabulary.meta_priors import NOT_GIVEN, default_scales
+from evidax.vocabulary.options import Options, option
+from evidax.vocabulary.pooling import PooledOptions
+from evidax.vocabulary.problems import ArgumentError
+from evidax.vocabulary.robustness import (
+    LARGEST_SCALE,
+    PooledSensitivityResult,
+    ScaleRange,
+    SensitivityResult,
+)
+
+BASES = (
+    "ttest",
+    "anova",
+    "anova_from_f",
+    "regression",
+    "correlation",
+    "order_test",
+    "order_regression",
+    "meta_ttest",
+    "meta_analysis",
+)
+
+_SEARCH_EVALUATIONS = 6  # a row's usual share, for one turn and two crossings
+_SMALL_SCALE_MICROSECONDS = 0.2  # an evaluation's extra cost, where the quick rules do not hold
+
+
+@dataclass(frozen=True, kw_only=True)
+class SensitivityOptions(ScaleRange, PooledOptions):
+    drop_bad_rows: ClassVar[bool]  # type: ignore[misc]  # no field here: it mirrors the base's
+    analysis: str = field(metadata={"doc": "The name of the analysis whose prior is varied."})
+    base: Options = field(metadata={"doc": "That analysis's own options."})
+    scale: float | None = option(None, "The stated prior scale; by default, the analysis's own.")
+    bayes_factor: str | None = option(
+        None, "Which field to follow, such as log_bf_re; by default, the analysis's first."
+    )
+    entry: int = option(0, "Which of several hypotheses to follow, counting from 0.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        base = base_named(self.analysis)
+        if not isinstance(self.base, base.options):
+            raise ArgumentError("base", f"must be the options of {self.analysis}")
+        object.__setattr__(self, "base", replace(self.base, gradient=True))  # type: ignore[call-arg]
+        object.__setattr__(self, "drop_bad_rows", getattr(self.base, "drop_bad_rows", False))
+
+        column = _scale_column(base)
+        if self.scale is None:
+            object.__setattr__(self, "scale", _default_scale(column, self.base))
+        for name in ("scale", "lowest_scale", "highest_scale"):
+            self._require_number(name, column.lower, min(column.upper, LARGEST_SCALE))
+
+        choices = bayes_factors(base)
+        if self.bayes_factor is None:
+            object.__setattr__(self, "bayes_factor", choices[0])
+        if self.bayes_factor not in choices:
+            message = f"must be one of {', '.join(choices)}, not {self.bayes_factor!r}"
+            raise ArgumentError("bayes_factor", message)
+        entry: object = self.entry
+        if not isinstance(entry, Integral) or not 0 <= int(entry) < self.entries:
+            message = f"must be a whole number from 0 to {self.entries - 1}, not {entry!r}"
+            raise ArgumentError("entry", message)
+
+    @property
+    def entries(self) -> int:
+        """How many hypotheses the base analysis tests."""
+        return 1 + str(getattr(self.base, "hypothesis", "")).count(";")
+
+
+def base_named(name: object) -> Analysis[Any]:
+    """The description of an analysis that has a prior scale."""
+    if not isinstance(name, str) or name not in BASES:
+        message = f"must be one with a prior scale ({', '.join(BASES)}), not {name!r}"
+        raise ArgumentError("analysis", message)
+    return catalog.load(name)
+
+
+def bayes_factors(base: Analysis[Any]) -> list[str]:
+    """The log Bayes factors of an analysis that have a derivative in the scale."""
+    outputs = base.result.outputs()
+    return [name for name in outputs if name.startswith("log_bf") and f"d{name}_dscale" in outputs]
+
+
+def _scale_column(base: Analysis[Any]) -> Column:
+    return next(column for column in base.columns if column.name == "scale")
+
+
+def _default_scale(column: Column, options: Options) -> float | None:
+    return default_scales(options).get("scale") if column.default == NOT_GIVEN else column.default
+
+
+@functools.cache
+def of(base: Analysis[Any]) -> Analysis[SensitivityResult]:
+    """The description of the sensitivity analysis of `base`."""
+
+    def at_stated_scale(columns: Columns, options: SensitivityOptions) -> Columns:
+        rows = len(next(iter(columns.values())))
+        return {**columns, "scale": np.broadcast_to(np.float64(options.scale), rows)}
+
+    def adapted(check: Check) -> Check:
+        return Check(
+            check.cause,
+            lambda row, options: check.passes(at_stated_scale(row, options), options.base),
+        )
+
+    def method(columns: Columns, options: SensitivityOptions) -> str:
+        entry = f" (entry {options.entry})" if options.entries > 1 else ""
+        return (
+            f"Sensitivity of {options.bayes_factor}{entry} to prior scales from "
+            f"{options.lowest_scale:g} to {options.highest_scale:g}, with conclusions above "
+            f"{options.upper_threshold:.4g} and below {options.lower_threshold:.4g}. "
+            + base.method(at_stated_scale(columns, options), options.base)
+        )
+
+    def validate(shapes: Mapping[str, tuple[int, ...]], options: SensitivityOptions) -> None:
+        if options.analysis != base.name:
+            raise ArgumentError("analysis", f"must be {base.name!r} with these columns")
+        base.validate({**shapes, "scale": ()}, options.base)
+
+    def cost(shapes: Mapping[str, tuple[int, ...]], options: SensitivityOptions) -> float:
+        once = base.cost({**shapes, "scale": ()}, options.base) + _SMALL_SCALE_MICROSECONDS
+        return once * (len(options.grid) + 1 + _SEARCH_EVALUATIONS)
+
+    return Analysis(
+        name="sensitivity",
+        summary=f"How the Bayes factors of {base.name} depend on the prior's scale.",
+        columns=tuple(column for column in base.columns if column.name != "scale"),
+        checks=tuple(map(adapted, base.checks)),
+        options=SensitivityOptions,
+        result=PooledSensitivityResult if base.pools else SensitivityResult,
+        method=method,
+        validate=validate,
+        cost=cost,
+        pools=base.pools,
+    )
+
+
+def sensitivity(
+    analysis: Callable[..., Any] | str,
+    /,
+    *args: Any,
+    scale: float | None = None,
+    bayes_factor: str | None = None,
+    entry: int = 0,
+    lowest_scale: float = 0.01,
+    highest_scale: float = 2.0,
+    points: int = 12,
+    upper_threshold: float = 3.0,
+    lower_threshold: float = 1 / 3,
+    **kwargs: Any,
+) -> Job[SensitivityResult]:
+    """How a Bayes factor depends on its prior's scale, and whether its conclusion survives.
+
+    Args:
+        analysis: A function with a prior scale, such as `evidax.ttest`, or its name.
+        *args: That function's arguments.
+        scale: The stated scale, one number for all rows. By default, that of the prior.
+        bayes_factor: Which field to follow, such as "log_bf_re". By default, the first.
+        entry: Which of several hypotheses to follow, counting from 0.
+        lowest_scale: The lower end of the range that is searched.
+        highest_scale: Its upper end.
+        points: How many scales the curve has. The other results do not depend on it.
+        upper_threshold: A Bayes factor above this supports the alternative.
+        lower_threshold: A Bayes factor below this supports the null.
+        **kwargs: That function's keyword arguments.
+
+    >>> import evidax
+    >>> result = evidax.sensitivity(evidax.ttest, 2.7, 40)
+    >>> print(result.above[0].round(3))  # the scales at which BF10 exceeds 3
+    [0.074 1.117]
+    """
+    base = base_named(getattr(analysis, "__name__", analysis))
+    describe = getattr(importlib.import_module(f"{catalog.__name__}.{base.name}"), base.name)
+    job: Job[Any] = describe(*args, **kwargs)
+    options = SensitivityOptions(
+        analysis=base.name,
+        base=job.options,
+        scale=_stated_scale(job) if scale is None else scale,
+        bayes_factor=bayes_factor,
+        entry=entry,
+        lowest_scale=lowest_scale,
+        highest_scale=highest_scale,
+        points=points,
+        upper_threshold=upper_threshold,
+        lower_threshold=lower_threshold,
+    )
+    columns = {name: values for name, values in job.columns.items() if name != "scale"}
+    return replace(job, analysis=of(base), options=options, columns=columns)
+
+
+def _stated_scale(job: Job[Any]) -> float | None:
+    """The scale of the caller's prior, or None where that is left to the analysis."""
+    scales = np.unique(without_repeats(job.columns["scale"]))
+    if len(scales) > 1:
+        raise ArgumentError("scale", "must be one number for all rows in a sensitivity analysis")
+    is_default = not len(scales) or scales[0] == _scale_column(job.analysis).default
+    return None if is_default else float(scales[0])
