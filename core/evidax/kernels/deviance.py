@@ -12,6 +12,7 @@ from jax import Array
 from evidax.numerics.elementary import log, log1p
 from evidax.numerics.log_concave import Tails
 from evidax.numerics.roots import increasing_root
+from evidax.vocabulary.likelihood_ratio import LARGEST_K, SMALLEST_K
 
 # A JAX array, or a NumPy array on its way into a compiled function.
 Rows = Any
@@ -42,7 +43,13 @@ class PosteriorRatio(NamedTuple):
 def probabilities(distribution: Deviance, k: Array) -> PosteriorRatio:
     """Pr[LR < k | y] and the log of its complement."""
     above, below = distribution.log_tails(-2 * log(k))
-    return PosteriorRatio(jnp.exp(below), above)
+    return for_valid_k(PosteriorRatio(jnp.exp(below), above), k)
+
+
+def for_valid_k(ratio: PosteriorRatio, k: Array) -> PosteriorRatio:
+    """NaN where k is out of range, which cannot raise under a trace."""
+    valid = (k >= SMALLEST_K) & (k <= LARGEST_K)
+    return PosteriorRatio(*jax.tree.map(lambda field: jnp.where(valid, field, jnp.nan), ratio))
 
 
 @jax.jit

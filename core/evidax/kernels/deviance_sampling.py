@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from evidax.kernels.deviance import PosteriorRatio
+from evidax.kernels.deviance import PosteriorRatio, for_valid_k
 from evidax.numerics import beta
 from evidax.numerics.elementary import log
 from evidax.numerics.log_concave import expm1
@@ -22,7 +22,7 @@ from evidax.numerics.quasi_random import row_key, shifts, to_uniform
 
 DRAWS_PER_CHUNK = 1024
 # Fewer would leave the standard error too uncertain, and more would coarsen each lattice.
-_REPLICATES = 32
+_REPLICATES = 64
 _GOLDEN_FRACTION = np.uint32(2654435769)
 _MOST_ATTEMPTS = 1000  # each succeeds with a chance above 0.15
 
@@ -75,19 +75,18 @@ def simulate(distribution: Simulable, k: Array, seed: Array, draws: Array) -> Po
             return sums + lax.complex(below, weight - below)
 
         sums = lax.fori_loop(0, points, add_point, jnp.zeros(_REPLICATES, complex))
-        return _pool(sums.real, sums.imag, points * _REPLICATES)
+        return _pool(sums.real, sums.imag)
 
-    ratio: PosteriorRatio = _over_rows(one, distribution, -2 * log(k))
-    return ratio
+    return for_valid_k(_over_rows(one, distribution, -2 * log(k)), k)
 
 
-def _pool(below: Array, above: Array, draws: Array) -> PosteriorRatio:
+def _pool(below: Array, above: Array) -> PosteriorRatio:
     """The estimate from each replicate's weight on either side of k."""
     total = below.sum() + above.sum()
     share = below.sum() / total
     residuals = (below * (1 - share) - above * share) / total
-    # One draw's worth is added, since replicates can agree by chance, as when no draw is a hit.
-    variance = residuals @ residuals * (_REPLICATES / (_REPLICATES - 1)) + 1 / draws**2
+    # The heaviest possible draw is added, since replicates can agree by chance, as with no hits.
+    variance = residuals @ residuals * (_REPLICATES / (_REPLICATES - 1)) + 1 / total**2
     return PosteriorRatio(share, jnp.log(above.sum() / total), jnp.sqrt(variance))
 
 

@@ -33,7 +33,6 @@ def summarise(
     distribution: Any, k: Any, options: RatioOptions, seed: Any = 0, across: Across = across_arrays
 ) -> PosteriorRatio:
     """The posterior likelihood ratio. Unlike the other options, k and the seed may be traced."""
-    result: PosteriorRatio
     if isinstance(options, SimulationOptions) and options.method == "monte-carlo":
         result = across(simulate, distribution, k, seed=seed, draws=int(options.draws))
         if options.keep_draws:
@@ -50,4 +49,4 @@ def summarise(
         result = result._replace(
             deviance_quantiles=both[..., 0, :], log_lr_quantiles=-both[..., 1, :] / 2
         )
-    return result
+    return PosteriorRatio(*result)

@@ -158,7 +158,7 @@ def lr_regression_from_data(
     known = names_of(x, names)
     options = from_data.FromDataOptions(
         **_fields(quantiles, method, draws, keep_draws),
-        tested=from_data.tested_names(tested, known, jnp.asarray(x).shape),
+        tested=from_data.by_name(tested, known, jnp.asarray(x).shape),
         names=known,
         intercept=intercept,
     )

@@ -69,7 +69,7 @@ class SpecifiedDeviance(NamedTuple):
     df: Rows
 
     @property
-    def _mean(self) -> Array:
+    def _mean(self) -> Rows:
         return (self.t - self.t_alternative) * (self.t + self.t_alternative)
 
     def log_tails(self, deviance: Array) -> Tails:
@@ -78,7 +78,7 @@ class SpecifiedDeviance(NamedTuple):
         return gamma.log_tails(self.df / 2 * (deviance / mean), self.df / 2).swapped(mean < 0)
 
     def bounds(self) -> tuple[Array, Array]:
-        reach = _LARGEST_W * jnp.abs(self._mean) + _NEGLIGIBLE
+        reach = _LARGEST_W * jnp.abs(self._mean)
         return -reach, reach
 
     def propose(self, first: Array, second: Array) -> Proposal:

@@ -147,9 +147,10 @@ class RatioResult(Result):
     def remarks(self) -> dict[str, Mask]:
         if self.mc_error is None:
             return super().remarks()
-        unseen = np.isneginf(self.log_probability_above).reshape(*self.shape, len(self.options.k))
-        text = "No draw had LR ≥ k: that probability is too small for this many draws to measure."
-        return {**super().remarks(), text: np.asarray(unseen.any(-1))}
+        unresolved = np.exp(self.log_probability_above) <= 2 * self.mc_error
+        rows = np.asarray(unresolved.reshape(*self.shape, len(self.options.k)).any(-1))
+        text = "Pr[LR ≥ k] is within two standard errors of 0, so its log is not to be relied on."
+        return {**super().remarks(), text: rows}
 
 
 def threshold_labels(options: ThresholdOptions) -> list[str] | None:

@@ -150,6 +150,9 @@ def lr_elimination(
     >>> import evidax
     >>> x = [[1, 0], [2, 1], [3, 1], [4, 0], [5, 0], [6, 1]]
     >>> evidax.lr_elimination([1, 3, 2, 5, 5, 7], x, names=["dose", "sex"]).steps
+    step  predictor        f  df  probability_below  removed
+       1        sex   0.0021   3             0.0000     True
+       2       dose  27.9939   4             0.9367    False
     """
     options = EliminationOptions(
         k=k, threshold=threshold, names=names_of(x, names), intercept=intercept

@@ -62,7 +62,7 @@ class RegressionRatioResult(RatioResult):
     df: Floats = output("The full model's residual degrees of freedom.")
 
 
-def tested_names(
+def by_name(
     tested: Tested, names: tuple[str, ...] | None, shape: tuple[int, ...]
 ) -> tuple[str, ...] | None:
     """The tested predictors by name, where some may be given by position in x of that shape."""
@@ -137,12 +137,13 @@ def lr_regression_from_data(
     >>> x = [[1, 0], [2, 1], [3, 0], [4, 1], [5, 0], [6, 1]]
     >>> result = evidax.lr_regression_from_data([1, 3, 2, 6, 5, 7], x, tested="x2")
     >>> print(f"{result.f:.2f} {result.probability_below:.2f}")
+    8.57 0.59
     """
     names = names_of(x, names)
     x = X.to_array(x)
     options = FromDataOptions(
         **ratio_fields(k, quantiles),
-        tested=tested_names(tested, names, x.shape),
+        tested=by_name(tested, names, x.shape),
         names=names,
         intercept=intercept,
         method=method,
