@@ -1,6 +1,5 @@
 """Run a sampler's chains on NumPy rows, a fixed number of lanes at a time."""
 
-import hashlib
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evidax.models.sampler import STEPS, Sampler, Steps
+from evidax.numerics.quasi_random import row_key
 from evidax.vocabulary.sampling import SamplerOptions
 
 # NUTS magnifies rounding errors, so a row is reproducible only at one number of lanes. That
@@ -30,12 +30,10 @@ def sample_rows(
     return map(_stack, _groups(finished, options.chains))
 
 
-def stream_seed(row: Row, seed: int, purpose: str = "posterior") -> NDArray[np.uint32]:
+def stream_seed(row: Row, seed: int) -> NDArray[np.uint32]:
     """The data of a random key that depends on the seed and the row's values alone."""
-    digest = hashlib.blake2b(f"{purpose} {seed}".encode(), digest_size=8)
-    for values in jax.tree.leaves(dict(row)):
-        digest.update((np.asarray(values, "<f8") + 0.0).tobytes())  # adding 0.0 turns −0 into 0
-    return np.frombuffer(digest.digest(), "<u4")
+    values = np.concatenate([[0.0], *map(np.ravel, jax.tree.leaves(dict(row)))], dtype=np.float64)
+    return np.asarray(row_key(seed, values[None])).view(np.uint32)
 
 
 def _run(

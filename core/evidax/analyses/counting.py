@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _CONFIDENCE = 0.95  # of the bound on the probability of an event that no draw fell in
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Counted:
     """Arrays of shape (rows, events), and of shape (rows,) for the diagnostics.
 

@@ -7,6 +7,8 @@ import numpy as np
 from evidax.models.quiet import numpyro, stats
 from evidax.vocabulary.columns import Floats, Mask
 
+_QUANTILE_REACH = 2.0  # in standard errors of its level: enough draws to measure the density
+
 
 def mixing(quantities: Floats) -> tuple[float, float]:
     """The largest R-hat and the smallest effective sample size of the quantities on the last axis.
@@ -28,6 +30,20 @@ def effective_size(values: Floats | Mask) -> float:
     size = numpyro.diagnostics.effective_sample_size(_halves(values.astype(float)))
     most = values.size * math.log10(values.size)  # the estimate is unstable for antithetic chains
     return 1.0 if math.isnan(size) else float(size if 0 < size < most else most)
+
+
+def quantile_error(values: Floats, level: float) -> float:
+    """The standard error of a sample quantile; infinite where too few draws lie beyond it."""
+    if np.isnan(values).any():
+        return math.nan
+    below = values <= np.quantile(values, level, method="inverted_cdf")
+    if below.all():
+        return math.inf
+    reach = _QUANTILE_REACH * math.sqrt(level * (1 - level) / effective_size(below))
+    if not reach < level < 1 - reach:
+        return math.inf
+    lower, upper = np.quantile(values, [level - reach, level + reach], method="inverted_cdf")
+    return float(upper - lower) / (2 * _QUANTILE_REACH)
 
 
 def _r_hat(values: Floats) -> float:

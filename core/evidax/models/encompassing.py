@@ -96,7 +96,7 @@ def regression(
     numpyro.deterministic("coordinates", unit * _effects(observed, 1.0 * used, g, sigma))
 
 
-def _variance_ratio(scale: Array, observed: Array, df: ArrayLike = 1.0) -> Array:
+def _variance_ratio(scale: Array, observed: Array, df: Array | float = 1.0) -> Array:
     """g ~ IG(df/2, df·scale²/2), where the data alone suggest g = `observed`.
 
     There may be one mode near the prior's and one near the data's. They are put near ∓1, so that
@@ -133,7 +133,7 @@ def _near(name: str, centre: Array, spread: Array) -> Array:
     return centre + spread * distance
 
 
-def _normal(name: str, deviation: Array, sd: Array, n: ArrayLike = 1.0) -> None:
+def _normal(name: str, deviation: Array, sd: Array, n: Array | float = 1.0) -> None:
     """The density of `deviation` ~ N(0, sd²/n), up to a constant. Where n = 0 there is none."""
     log_density = -n * (deviation / sd) ** 2 / 2 - jnp.where(n, jnp.log(sd), 0)
     numpyro.factor(name, log_density.sum())

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
+from evidax.models.compiling import cautious_jit
 from evidax.models.quiet import numpyro
 
 STEPS = 250  # per call; every warmup length is a multiple of it
@@ -48,8 +49,8 @@ class Sampler:
         self._model, self._track = model, track
         self.warmup = warmup
         self._tuning = {"target_accept_prob": acceptance, "max_tree_depth": max_depth}
-        self.start = jax.jit(jax.vmap(self._start))
-        self.advance = jax.jit(jax.vmap(self._advance))
+        self.start = cautious_jit(jax.vmap(self._start))
+        self.advance = cautious_jit(jax.vmap(self._advance))
 
     def _start(self, data: Data, seed: Array, chain: Array, chains: Array) -> State:
         """A chain's first state. Together, a data set's chains start in a Latin hypercube."""

@@ -35,9 +35,11 @@ class Constraint:
         return self.relation == "="
 
     def holds(self, theta: Floats) -> Mask:
+        return np.asarray(_COMPARE[self.relation](self.side(theta), self.bound))
+
+    def side(self, theta: Floats) -> Floats:
         used = np.flatnonzero(self.coefficients)
-        side = theta[..., used] @ self.coefficients[used]
-        return np.asarray(_COMPARE[self.relation](side, self.bound))
+        return theta[..., used] @ self.coefficients[used]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,155 @@
+"""Look into a user's NumPyro model: its sites, its prior and its likelihood."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from evidax.models.quiet import distributions, numpyro
+from evidax.models.sampler import Data, Sites
+
+Model = Callable[..., object]
+Role = Literal["latent", "deterministic", "observed", "factor"]
+Message = dict[str, Any]  # what NumPyro records of a site
+
+
+@dataclass(frozen=True)
+class Site:
+    role: Role
+    shape: tuple[int, ...]
+    is_discrete: bool = False
+    is_joint: bool = False  # its entries constrain one another, as those of a simplex do
+    is_proper: bool = True  # a draw from its distribution is a draw from the model's density
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One number of a site."""
+
+    site: str
+    index: tuple[int, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.site}[{','.join(map(str, self.index))}]" if self.index else self.site
+
+
+def entries_by_name(shapes: Mapping[str, tuple[int, ...]], text: str) -> dict[str, Entry]:
+    """All entries of the sites that occur in the text, and the first entry of each other site."""
+    entries = (
+        Entry(site, index)
+        for site, shape in shapes.items()
+        for index in np.ndindex(shape if site in text else (1,) * len(shape))
+        if math.prod(shape)
+    )
+    return {entry.name: entry for entry in entries}
+
+
+def pick(sites: Sites, entries: Iterable[Entry]) -> Array:
+    """The entries' values as a vector."""
+    return jnp.array([jnp.asarray(sites[entry.site])[entry.index] for entry in entries], float)
+
+
+def describe_sites(model: Model, data: Data) -> dict[str, Site]:
+    """The model's sample and deterministic sites. Nothing is computed."""
+    sites = {}
+
+    def record(data: Data) -> None:
+        for name, message in _trace_start(model, data, jax.random.key(0)).items():
+            if message["type"] in ("sample", "deterministic"):
+                sites[name] = _describe(message)
+
+    jax.eval_shape(record, data)
+    return sites
+
+
+def draw_from_prior(model: Model, data: Data, key: Array) -> Sites:
+    """One draw of every site, for a model whose latent sites are all proper."""
+    messages = _trace(numpyro.handlers.seed(model, key), data)
+    return {name: message["value"] for name, message in messages.items()}
+
+
+def draw_start(model: Model, data: Data, key: Array) -> Sites:
+    """Valid values of the sample sites, whether or not the prior is proper."""
+    messages = _trace_start(model, data, key)
+    return {name: m["value"] for name, m in messages.items() if m["type"] == "sample"}
+
+
+def log_likelihood(
+    model: Model, data: Data, terms: list[str], latent: Sites, fixed: Mapping[Entry, Any]
+) -> Array:
+    """The summed log density of the sites `terms`, at `latent` but for the `fixed` entries.
+
+    Deterministic sites are worked out afresh, so a fixed entry reaches all that depend on it.
+    The result is NaN if that leaves a term with an invalid parameter.
+    """
+
+    def value_of(message: Message) -> Array | None:
+        value = latent.get(message["name"], message["value"])
+        for entry, number in fixed.items():
+            if entry.site == message["name"]:
+                value = jnp.asarray(value, float).at[entry.index].set(number)
+        return value
+
+    section = numpyro.handlers.substitute(numpyro.handlers.seed(model, 0), substitute_fn=value_of)
+    densities, messages = numpyro.infer.util.compute_log_probs(section, (), data, {})
+    total = jnp.asarray(sum(densities[term] for term in terms))
+    for term in terms if fixed else ():
+        total = jnp.where(_has_valid_parameters(messages[term]["fn"]), total, jnp.nan)
+    return total
+
+
+def _has_valid_parameters(distribution: Any) -> Array:
+    """NumPyro clips some invalid parameters, so that a probability of 2 would pass for 1."""
+    valid = jnp.array(True)
+    for layer in _layers(distribution):
+        if isinstance(layer, distributions.MaskedDistribution | distributions.Unit):
+            break
+        for name, constraint in layer.arg_constraints.items():
+            if name in vars(layer) and not distributions.constraints.is_dependent(constraint):
+                valid &= jnp.all(constraint(getattr(layer, name)))
+    return valid
+
+
+def _layers(distribution: Any) -> Iterator[Any]:
+    """A distribution and those that it wraps."""
+    while distribution is not None:
+        yield distribution
+        distribution = getattr(distribution, "base_dist", None)
+
+
+def _trace_start(model: Model, data: Data, key: Array) -> dict[str, Message]:
+    seeded, start = numpyro.handlers.seed(model, key), numpyro.infer.init_to_uniform
+    return _trace(numpyro.handlers.substitute(seeded, substitute_fn=start), data)
+
+
+def _trace(model: Model, data: Data) -> dict[str, Message]:
+    return dict(numpyro.handlers.trace(model).get_trace(**data))
+
+
+def _describe(message: Message) -> Site:
+    shape = np.shape(message["value"])
+    if message["type"] == "deterministic":
+        return Site("deterministic", shape)
+    layers = list(_layers(message["fn"]))
+    if message["is_observed"]:
+        return Site("factor" if isinstance(layers[-1], distributions.Unit) else "observed", shape)
+    support = message["fn"].support
+    while isinstance(support, distributions.constraints.independent):
+        support = support.base_constraint
+    is_weighted = message["scale"] is not None
+    is_flat = any(map(_is_flat, layers))
+    return Site(
+        "latent", shape, support.is_discrete, support.event_dim > 0, not (is_weighted or is_flat)
+    )
+
+
+def _is_flat(distribution: object) -> bool:
+    return isinstance(
+        distribution, distributions.ImproperUniform | distributions.MaskedDistribution
+    )

@@ -1,0 +1,130 @@
+"""The shipped models against quadrature. Each model is compiled once, at its smallest width."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import evidax
+from evidax.analyses import nuts
+from evidax.vocabulary.sampling import SamplerOptions
+from tests.support import reference_records
+
+OPTIONS = SamplerOptions(draws=1000)
+LOG_G = np.linspace(-15, 35, 2001)
+
+
+def positive(draws, row):
+    return [draws[..., 0] > 0]
+
+
+def increasing(draws, row):
+    present = ~np.isnan(draws[0, 0])
+    return [(np.diff(draws[..., present]) > 0).all(-1)]
+
+
+def columns(*rows):
+    return [np.array(column, float) for column in zip(*rows, strict=True)]
+
+
+def assert_agrees(counted, probabilities):
+    assert not counted.problems()
+    assert counted.standard_error.max() < 0.012
+    distance = (np.exp(counted.log_probability) - probabilities) / counted.standard_error
+    assert np.abs(distance).max() < 3.5
+
+
+def test_the_t_test_posterior_gives_the_one_sided_bayes_factor():
+    rows = [(-1.57, 50, 0, 0.707), (2, 2, 0, 1), (1, 10**9, 10**9, 100), (2.5, 20, 30, 1e-3)]
+    t, n1, n2, scale = columns(*rows)
+    both, greater = (
+        evidax.ttest(t, n1, n2, prior=evidax.Cauchy(scale), alternative=side).bf10
+        for side in ("two-sided", "greater")
+    )
+    counted = nuts.count_ttest(t, n1, n2, scale, 0 * t, 1 + 0 * t, positive, OPTIONS)
+    assert_agrees(counted, (greater / both / 2)[:, None])
+
+
+@pytest.mark.parametrize("df", [3, np.inf])
+def test_the_t_test_posterior_under_an_informed_prior(df):
+    delta, cuts = np.linspace(-3, 3, 6000), [0, 0.2, 0.4]
+    density = stats.t.pdf(delta, df, 0.5, 0.2) * stats.nct.pdf(-0.9, 11, delta * np.sqrt(12))
+    expected = [density[delta > cut].sum() / density.sum() for cut in cuts]
+    row = columns((-0.9, 12, 0, 0.2, 0.5, df))
+    counted = nuts.count_ttest(*row, lambda d, _: [d[..., 0] > cut for cut in cuts], OPTIONS)
+    assert_agrees(counted, expected)
+
+
+@pytest.mark.reference
+def test_the_one_way_posterior_matches_the_reference():
+    designs = [
+        design
+        for design in reference_records("order.jsonl")
+        if len(design["ns"]) <= 4 and -4 < design["log_posterior_probability"] < -0.05
+    ][:5]
+    rows = [
+        [(d[name] + [0])[:4] for name in ("means", "sds", "ns")] + [d["scale"]] for d in designs
+    ]
+    counted = nuts.count_one_way(*columns(*rows), increasing, OPTIONS)
+    assert_agrees(counted, np.exp([[d["log_posterior_probability"]] for d in designs]))
+
+
+def test_the_regression_posterior_is_a_mixture_of_student_distributions():
+    gram, slopes, residual_ss, n, scale = np.array([[9, 40], [40, 400]]), [0.8, 0.03], 11, 12, 0.35
+    explained, g = slopes @ gram @ slopes, np.exp(LOG_G)
+    shrinkage, squares = g / (1 + g), residual_ss + explained / (1 + g)
+    weights = stats.invgamma.pdf(g, 0.5, scale=n * scale**2 / 2) * g / (1 + g)
+    weights *= squares ** (-(n - 1) / 2)
+    cases = [(np.array([1, 0]), 0.9), (np.array([0, 1]), 0), (np.array([1, -10]), -0.5)]
+
+    def exceeds(contrast, cut):
+        variance = shrinkage * squares / (n - 1) * (contrast @ np.linalg.solve(gram, contrast))
+        tail = stats.t.sf(cut, n - 1, shrinkage * (contrast @ slopes), np.sqrt(variance))
+        return np.average(tail, weights=weights)
+
+    row = columns((slopes, gram, residual_ss, n, scale))
+    counted = nuts.count_regression(*row, lambda d, _: [d @ c > cut for c, cut in cases], OPTIONS)
+    assert_agrees(counted, [exceeds(*case) for case in cases])
+
+
+def test_a_row_depends_on_its_own_data_and_the_seed_alone():
+    def hits(rows, **options):
+        options = SamplerOptions(draws=300, chains=3, **options)
+        return nuts.count_one_way(*columns(*rows), increasing, options).hits[:, 0].tolist()
+
+    alone = ([1, 2, 2], [2, 2, 2], [9, 8, 7], 0.5)
+    padded = ([1, 7, 2, 2, 0], [2, 7, 2, 2, 0], [9, 0, 8, 7, 0], 0.5)
+    other = ([1, 2, 3, 4, 0], [1] * 5, [5, 5, 5, 5, 0], 1)
+    assert hits([other, padded])[1:] == hits([alone]) != hits([alone], seed=1)
+    assert nuts._sampler("one_way", 500).advance._cache_size() == 1
+
+
+def test_trouble_gives_a_status_and_finite_bounds():
+    rows = columns((9, 50, 0, 1, 0, 1), (-9, 50, 0, 1, 0, 1), (50, 100, 0, 0.01, 0, 30))
+    counted = nuts.count_ttest(*rows, positive, OPTIONS)
+    statuses = {cause.status: rows.tolist() for cause, rows in counted.problems().items()}
+    assert statuses == {"all_hits": [0], "no_hits": [1], "not_converged": [2]}  # two modes
+    assert 3 / 4000 < np.exp([counted.log_complement[0], counted.log_probability[1]]).min() < 0.01
+    assert len(counted.problems(complement=False)) == 2
+
+
+def test_numpyro_loads_late_and_leaves_no_filter_behind():
+    script = """
+import logging, sys, warnings, evidax.analyses.nuts
+assert "numpyro" not in sys.modules
+state = lambda: (list(warnings.filters), list(logging.getLogger("absl").filters))
+before = state()
+evidax.analyses.nuts.models.ttest
+assert "numpyro" in sys.modules and state() == before
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "options", [{"draws": 99}, {"draws": 1e3}, {"draws": 60_000}, {"chains": 0}, {"seed": -1}]
+)
+def test_sizes_are_limited(options):
+    with pytest.raises(evidax.ArgumentError, match=f"^{next(iter(options))}: "):
+        SamplerOptions(**options)
