@@ -1,1 +1,5 @@
 """The ways into evidax from outside a Python process: command line, server and client."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,7 +11,7 @@ import jax
 from evidax.analyses.batching import SIZES
 from evidax.analyses.screening import Scorer, score_block
 from evidax.vocabulary.analysis import R
-from evidax.vocabulary.jobs import Job, P, Scores, scored_by
+from evidax.vocabulary.jobs import Job, P, Progress, Scores, scored_by
 
 # A block is about this much work, so that memory stays bounded and a server can stop soon.
 _BLOCK_MICROSECONDS = 100_000
@@ -19,7 +19,7 @@ _BLOCK_MICROSECONDS = 100_000
 _THREADS = min(os.cpu_count() or 1, 8)
 
 
-def run(job: Job[R]) -> R:
+def run(job: Job[R], progress: Progress | None = None) -> R:
     """The job's result. Blocks run on a few threads, so NumPy's share uses every core too."""
     size = block_size(job)
     if job.studies <= size:
@@ -32,7 +32,7 @@ def run(job: Job[R]) -> R:
             return score(block)
 
     with ThreadPoolExecutor(_THREADS) as pool:
-        return job.assemble(pool.map(score_on_device, job.blocks(size)))
+        return job.assemble(pool.map(score_on_device, job.blocks(size)), progress)
 
 
 def block_size(job: Job[Any]) -> int:

@@ -18,6 +18,7 @@ from evidax.vocabulary.problems import ArgumentError, Cause, StatusWarning
 from evidax.vocabulary.results import freeze
 
 P = ParamSpec("P")
+Progress = Callable[[float], None]  # is told the share of a job that is done
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Job(Generic[R]):
         }
         return replace(self, columns=columns, shape=(stop - start,), groups=groups)
 
-    def assemble(self, blocks: Iterable[Scores]) -> R:
+    def assemble(self, blocks: Iterable[Scores], progress: Progress | None = None) -> R:
         """The result, from the scores of this job's blocks in order."""
         outputs = self.analysis.result.outputs()
         main = next(iter(outputs))
@@ -112,6 +113,8 @@ class Job(Generic[R]):
                     place = self.groups.positions[place]
                 arrays[name][place] = values
                 filled[name] += len(values)
+            if progress:
+                progress(filled[main] / max(self.rows, 1))
         fields = {
             name: freeze(a if outputs[name]["per_study"] else a.reshape(self.shape + a.shape[1:]))
             for name, a in arrays.items()
@@ -178,6 +181,8 @@ def _pooled_job(
     if len(shape) > 1:
         raise ArgumentError(next(iter(observed)), "needs one axis; use `group` to pool many sets")
     numbers = columns.pop("group")
+    if labels is None and not len(numbers):
+        raise ArgumentError(next(iter(observed)), "needs at least one study")
     positions = np.argsort(numbers, kind="stable")
     sizes = np.bincount(numbers, minlength=1 if labels is None else len(labels))
     columns = {name: values[positions] for name, values in columns.items()}
@@ -194,12 +199,21 @@ def scored_by(run: Callable[[Job[R]], R], describe: Callable[P, Job[R]]) -> Call
 
     @functools.wraps(describe)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        result = run(describe(*args, **kwargs))
-        if result.problems:
-            warnings.warn(result.problem_summary(), StatusWarning, stacklevel=2)
-        return result
+        return warn_of_problems(run(describe(*args, **kwargs)))
 
+    call.__signature__ = _scored_signature(describe)  # type: ignore[attr-defined]
+    return call
+
+
+def warn_of_problems(result: R) -> R:
+    """Tell the caller of the function that calls this how many rows have a problem."""
+    if result.problems:
+        warnings.warn(result.problem_summary(), StatusWarning, stacklevel=3)
+    return result
+
+
+@functools.cache
+def _scored_signature(describe: Callable[..., Any]) -> inspect.Signature:
     signature = inspect.signature(describe)
     (result_type,) = get_args(signature.return_annotation)
-    call.__signature__ = signature.replace(return_annotation=result_type)  # type: ignore[attr-defined]
-    return call
+    return signature.replace(return_annotation=result_type)

@@ -64,6 +64,14 @@ class Result:
         """What a summary should tell the reader, and the rows that each remark is about."""
         return {}
 
+    def remarked_rows(self) -> dict[str, Indices]:
+        """The remarks that apply to any row, each with those rows as flat indices."""
+        found = {}
+        for text, mask in self.remarks().items():
+            extra_axes = tuple(range(len(self.shape), np.ndim(mask)))
+            found[text] = np.flatnonzero(np.broadcast_to(np.any(mask, extra_axes), self.shape))
+        return {text: rows for text, rows in found.items() if rows.size}
+
     def __repr__(self) -> str:
         shown = {**self.values(), "status": self.status}
         width = max(map(len, shown))
@@ -72,7 +80,7 @@ class Result:
             prefix = f"  {name:<{width}}  "
             text = np.array2string(np.asarray(value), precision=6, threshold=12, prefix=prefix)
             lines.append(prefix + text)
-        lines += [f"  Note: {text}" for text, rows in self.remarks().items() if np.any(rows)]
+        lines += [f"  Note: {text}" for text in self.remarked_rows()]
         if self.problems:
             lines.append(f"  {self.problem_summary()}")
         return "\n".join(lines)

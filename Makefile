@@ -1,0 +1,50 @@
+# Every target does its own set-up. PYTHON is any Python from 3.11 on.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+GENERATED := service/evidax_service/wire
+PROTOC := $(BIN)/python -m grpc_tools.protoc -I proto/evidax/v1 evidax.proto
+
+.PHONY: demo test lint reference bench load proto
+
+demo: $(VENV)/has-core
+	$(BIN)/python docs/examples/demo.py
+
+test: lint $(VENV)/has-test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/has-lint $(VENV)/has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint proto
+	rm -rf build/proto && mkdir -p build/proto
+	$(PROTOC) --python_out=build/proto
+	diff -q build/proto/evidax_pb2.py $(GENERATED) || { echo "Run 'make proto'."; exit 1; }
+
+# The numerical tests alone, on whichever device and JAX the environment has.
+reference: $(VENV)/has-test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m reference tests/analyses tests/kernels
+
+bench: $(VENV)/has-bench $(VENV)/has-test
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+load: $(VENV)/has-test
+	$(BIN)/python -m tests.load
+
+proto: $(VENV)/has-lint
+	$(PROTOC) --python_out=$(GENERATED)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evidax needs Python 3.11 or newer: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q uv
+
+$(VENV)/has-core: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -e .
+	@touch $@
+
+$(VENV)/has-%: $(VENV)/has-core
+	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode --group $*
+	@touch $@

@@ -1,0 +1,1 @@
+"""Clients with the library's names, arguments and results. They never import JAX."""

@@ -1,0 +1,49 @@
+"""Compile and check each analysis before it answers anyone."""
+
+import threading
+import time
+from collections.abc import Iterable
+
+import grpc
+
+from evidax.analyses import self_check
+from evidax_service.server.refusals import RefusalError
+from evidax_service.server.telemetry import log, record_fault
+
+
+class Warmup:
+    """Each analysis is checked once: by `require_all`, or by the first call that needs it."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._locks = {name: threading.Lock() for name in names}
+        self._passed: dict[str, bool] = {}
+
+    def require(self, name: str) -> None:
+        if not self._passes(name):
+            message = f"{name} failed its known-answer check on this server's device"
+            raise RefusalError(grpc.StatusCode.INTERNAL, message)
+
+    def require_all(self, stop: threading.Event) -> bool:
+        """Whether all passed. Gives up once `stop` is set."""
+        return all(not stop.is_set() and self._passes(name) for name in self._locks)
+
+    def _passes(self, name: str) -> bool:
+        if name not in self._passed:
+            with self._locks[name]:
+                if name not in self._passed:
+                    self._passed[name] = _check(name)
+        return self._passed[name]
+
+
+def _check(name: str) -> bool:
+    start = time.perf_counter()
+    try:
+        self_check.check(name)
+    except self_check.WrongAnswerError as error:
+        log.error("wrong answer", analysis=name, detail=str(error))
+        return False
+    except Exception as error:
+        record_fault(name, error)
+        return False
+    log.info("warm", analysis=name, seconds=round(time.perf_counter() - start, 2))
+    return True

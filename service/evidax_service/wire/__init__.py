@@ -1,0 +1,1 @@
+"""Jobs and results as protobuf messages, for the server and the clients alike."""

@@ -1,0 +1,94 @@
+"""A job as a request, and back. Fields have the names of the job's columns and options."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from google.protobuf.descriptor import EnumDescriptor
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from evidax.vocabulary import catalog
+from evidax.vocabulary.catalog import sensitivity
+from evidax.vocabulary.columns import without_repeats
+from evidax.vocabulary.jobs import Job, make_job
+from evidax.vocabulary.options import Options
+from evidax.vocabulary.problems import ArgumentError
+from evidax_service.wire import arrays
+
+
+def write(request: Any, job: Job[Any]) -> None:
+    """Fill an empty request of the job's analysis."""
+    _write_options(request, job.options)
+    if isinstance(job.options, sensitivity.SensitivityOptions):
+        request = getattr(request, job.options.analysis)
+        _write_options(request, job.options.base)
+    for index, column in enumerate(job.analysis.columns):
+        values = job.columns[column.name]
+        # One value stands for all rows. The first column goes whole, so that it counts them.
+        arrays.write(request, column.name, without_repeats(values) if index else values)
+    if job.groups is not None:
+        numbers = np.repeat(np.arange(float(job.rows)), np.diff(job.groups.starts))
+        arrays.write(request, "group", numbers)
+
+
+def read(name: str, request: Any) -> Job[Any]:
+    """The job that a request asks for. Raises ArgumentError for a mistake in it."""
+    from evidax_service.validation import validated  # the client starts without pydantic
+
+    if name == "sensitivity":
+        if (base := request.WhichOneof("analysis")) is None:
+            raise ArgumentError("analysis", "is required")
+        own = _read_options(request, sensitivity.SensitivityOptions)
+        return sensitivity.around(read(base, getattr(request, base)), **own)
+    analysis = catalog.load(name)
+    options = validated(analysis.options, _read_options(request, analysis.options))
+    columns = {column.name: arrays.read(request, column.name) for column in analysis.columns}
+    for column in analysis.columns:
+        if (values := columns[column.name]) is not None and values.ndim != column.axes + 1:
+            raise ArgumentError(column.name, f"needs a shape of {column.axes} entries")
+    group = arrays.read(request, "group") if analysis.pools else None
+    return make_job(analysis, options, columns, group)
+
+
+def _write_options(request: Any, options: Options) -> None:
+    described = request.DESCRIPTOR.fields_by_name
+    for option in fields(options):
+        value = getattr(options, option.name)
+        if value is None or value == option.default or option.name in ("analysis", "base"):
+            continue
+        field = described[option.name]
+        if field.enum_type is not None:
+            setattr(request, option.name, _numbers(field.enum_type)[value])
+        elif field.is_repeated:
+            getattr(request, option.name).extend(value if isinstance(value, tuple) else [value])
+        else:
+            setattr(request, option.name, value)
+
+
+def _read_options(request: Any, options: type[Options]) -> dict[str, Any]:
+    """The options that the request sets. An omitted one keeps its default."""
+    if unknown := UnknownFieldSet(request):
+        # Scoring without an option that a newer client sent would be silently wrong.
+        raise ArgumentError(f"field {unknown[0].field_number}", "is not known to this server")
+    names = {option.name for option in fields(options)}
+    given = {}
+    for field, value in request.ListFields():
+        if field.name not in names:
+            continue
+        if field.enum_type is not None:
+            known = {number: text for text, number in _numbers(field.enum_type).items()}
+            if value not in known:
+                raise ArgumentError(field.name, f"{value} is no value of {field.enum_type.name}")
+            value = known[value]
+        given[field.name] = tuple(value) if field.is_repeated else value
+    return given
+
+
+@functools.cache
+def _numbers(enum: EnumDescriptor) -> Mapping[str, int]:
+    """An enum's numbers by the library's words: ALTERNATIVE_TWO_SIDED is "two-sided"."""
+    unspecified, *values = enum.values
+    prefix = unspecified.name.removesuffix("UNSPECIFIED")
+    return {v.name.removeprefix(prefix).lower().replace("_", "-"): v.number for v in values}
