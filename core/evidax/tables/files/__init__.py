@@ -1,0 +1,1 @@
+"""Study tables from files and to files, a batch of rows at a time."""

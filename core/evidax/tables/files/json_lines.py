@@ -1,0 +1,45 @@
+"""JSON Lines: one object per line, whose keys are the columns."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+import pyarrow as pa
+
+from evidax.tables.errors import TableError
+from evidax.tables.files.batches import ROWS_PER_BATCH, Source, text_table
+from evidax.tables.files.delimited import read_line
+from evidax.tables.numbers import Notation
+
+
+def read(text: TextIO) -> Source:
+    return Source(_batches(text), Notation({"."}))
+
+
+def _batches(text: TextIO) -> Iterator[pa.Table]:
+    lines = enumerate(iter(lambda: read_line(text), ""), 1)
+    records = (_record(number, line) for number, line in lines if line.strip())
+    names: dict[str, None] = {}
+    while batch := list(itertools.islice(records, ROWS_PER_BATCH // 2)):
+        keys = dict.fromkeys(key for record in batch for key in record)
+        names = names or keys
+        if late := keys.keys() - names.keys():
+            raise TableError(f"the key {min(late)!r} must appear in the first {len(batch):,} lines")
+        yield text_table(list(names), ([_text(r.get(name)) for name in names] for r in batch))
+
+
+def _record(number: int, line: str) -> dict[str, Any]:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise TableError(f"line {number:,} is not JSON: {error}") from None
+    if not isinstance(record, dict):
+        raise TableError(f"line {number:,} is not a JSON object")
+    return record
+
+
+def _text(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,76 @@
+"""Open a file of any supported kind. Its first bytes say which, whatever its name."""
+
+import io
+import itertools
+from collections.abc import Set
+from typing import BinaryIO
+
+import charset_normalizer
+import pyarrow as pa
+
+from evidax.tables.errors import TableError
+from evidax.tables.files import delimited, json_lines
+from evidax.tables.files.batches import ROWS_PER_BATCH, Source
+from evidax.tables.numbers import Notation
+
+_SAMPLE_BYTES = 4 << 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel, R and SPSS write
+
+
+def open_source(
+    file: BinaryIO, known: Set[str], *, sheet: str | None = None, encoding: str | None = None
+) -> Source:
+    """`known` holds normalised column names, by which the header is told from a title."""
+    start = file.read(_SAMPLE_BYTES)
+    if start.startswith(b"PAR1"):
+        return _parquet(_rewound(file, start))
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from evidax.tables.files import workbook
+
+        return workbook.read(_rewound(file, start), known, sheet)
+    start += file.readline(_SAMPLE_BYTES)  # a character cut in two would look like another encoding
+    encoding = encoding or _encoding(start)
+    text = io.TextIOWrapper(io.BufferedReader(_Rejoined(start, file)), encoding, newline="")
+    if start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{"):
+        return json_lines.read(text)
+    return delimited.read(text, known)
+
+
+def _encoding(sample: bytes) -> str:
+    whole_units = sample if len(sample) % 2 == 0 or sample[:2] != b"\xff\xfe" else sample + b"\0"
+    match = charset_normalizer.from_bytes(whole_units, cp_isolation=_ENCODINGS, threshold=1).best()
+    if match is None:
+        raise TableError("the file is not text in a usual encoding; name it with --encoding")
+    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+
+
+def _rewound(file: BinaryIO, start: bytes) -> BinaryIO:
+    if not file.seekable():
+        return io.BytesIO(start + file.read())
+    file.seek(0)
+    return file
+
+
+def _parquet(file: BinaryIO) -> Source:
+    import pyarrow.parquet
+
+    parquet = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+    batches = parquet.iter_batches(ROWS_PER_BATCH, use_threads=False)
+    tables = (pa.Table.from_batches([batch]) for batch in batches)
+    first = next(tables, parquet.schema_arrow.empty_table())
+    return Source(itertools.chain([first], tables), Notation())
+
+
+class _Rejoined(io.RawIOBase):
+    """The bytes that were read ahead and then the rest, since a pipe cannot be rewound."""
+
+    def __init__(self, start: bytes, rest: BinaryIO) -> None:
+        self._start, self._rest = io.BytesIO(start), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        data = self._start.read(len(buffer)) or self._rest.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)

@@ -1,0 +1,109 @@
+"""Numbers as people type them: with either decimal mark, grouped digits or a Unicode minus."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evidax.tables.errors import TableError
+from evidax.vocabulary.columns import Floats, Mask
+
+_MISSING = ("", "NA", "N/A", "NaN", "null", "None", "#N/A", "NR", ".", "-", "--")
+_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or over a thousand
+_BOUND = r"(?i)[<>≤≥]|^n\.?s\.?$"
+
+
+def _written_with(decimal: str, grouping: str) -> str:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{grouping} ']\d{{3}})+)"
+    return rf"^[+-]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?$|^[+-]?(?i:inf)$"
+
+
+_PATTERNS = {".": _written_with(".", ","), ",": _written_with(",", ".")}
+
+
+class Parsed(NamedTuple):
+    values: Floats  # NaN where a cell is empty, or one of the two below
+    bound: Mask  # "< .05", "ns"
+    unreadable: Mask
+
+
+@dataclass
+class Notation:
+    """What a table has shown of its decimal mark, which decides what 1,234 and 1.234 mean."""
+
+    marks: set[str] = field(default_factory=set)
+    separator: str = ","
+    is_stated: bool = False
+
+    def learn(self, cells: pa.Array) -> None:
+        """Note the decimal marks of cells that can be read in one way only."""
+        if self.is_stated:
+            return
+        cells = _tidy(cells)
+        point, comma = (_matches(cells, pattern) for pattern in _PATTERNS.values())
+        for mark, only in ((".", point & ~comma), (",", comma & ~point)):
+            if only.any():
+                self.marks.add(mark)
+
+    def parse(self, cells: pa.Array, header: str, is_count: bool) -> Parsed:
+        if not pa.types.is_string(cells.type):
+            return _all_read(cells)
+        present = pc.if_else(pc.is_in(cells, pa.array(_MISSING)), None, cells)
+        if self._reading(".", is_count) == ".":
+            try:
+                return _all_read(present)
+            except pa.ArrowInvalid:
+                pass  # some cell is not a plain number
+        cells = _tidy(cells)
+        point, comma = (_matches(cells, pattern) for pattern in _PATTERNS.values())
+        either = _matches(cells, _EITHER)
+        for mark in _PATTERNS:
+            some = either & _matches(cells, f"[{mark}]")
+            if some.any():
+                if (decimal := self._reading(mark, is_count)) is None:
+                    raise TableError(
+                        f"{cells[int(some.argmax())].as_py()!r} in column {header!r} may have a "
+                        "decimal mark or grouped thousands; say which with --decimal point or comma"
+                    )
+                (comma if decimal == "." else point)[some] = False
+        ungrouped = pc.replace_substring_regex(cells, "[ ']", "")
+        with_point = pc.replace_substring(ungrouped, ",", "")
+        with_comma = pc.replace_substring(pc.replace_substring(ungrouped, ".", ""), ",", ".")
+        plain = pc.if_else(point, with_point, pc.if_else(comma, with_comma, None))
+        missing = pc.is_in(pc.utf8_lower(cells), pa.array([word.lower() for word in _MISSING]))
+        failed = ~(point | comma | np.asarray(missing))
+        bound = failed & _matches(cells, _BOUND)
+        return Parsed(_all_read(plain).values, bound, failed & ~bound)
+
+    def _reading(self, mark: str, is_count: bool) -> str | None:
+        """The decimal mark to assume for a cell like 1.234 that has `mark`, if one is safe."""
+        if self.marks:
+            return next(iter(self.marks)) if len(self.marks) == 1 else None
+        if mark == ".":
+            return "." if self.separator == "," or not is_count else None
+        return "," if self.separator == ";" and not is_count else None
+
+
+def _all_read(cells: pa.Array) -> Parsed:
+    values = pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    nothing = np.zeros(len(cells), bool)
+    return Parsed(values, nothing, nothing)
+
+
+def _tidy(cells: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells.fill_null(""))
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        return cells
+    for unusual, plain in (
+        ("[\u2212\u2010-\u2014] ?", "-"),
+        ("[\u00a0\u2009\u202f]", " "),
+        ("’", "'"),
+    ):
+        cells = pc.replace_substring_regex(cells, unusual, plain)
+    return cells
+
+
+def _matches(cells: pa.Array, pattern: str) -> Mask:
+    return np.array(pc.match_substring_regex(cells, pattern))

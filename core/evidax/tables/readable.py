@@ -1,0 +1,68 @@
+"""A scored table as short texts for people: what was used, what came out, and what it means."""
+
+import math
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from evidax.tables.scoring import Scored
+from evidax.vocabulary.evidence import category, format_from_log
+
+# The Bayes factors that get an evidence category, with what each one weighs against what.
+_SIDES = {
+    "bf10": ("H1", "H0"),
+    "bf_r0": ("Hr", "H0"),
+    "bf_effect": ("an effect", "no effect"),
+}
+
+
+class Column(NamedTuple):
+    header: str
+    cells: list[str]
+    is_text: bool = False
+
+
+def columns(table: pa.Table, scored: Scored) -> list[Column]:
+    """The first column names the row. `table` is any leading part of `scored`'s output."""
+    own = table.num_columns - scored.added.num_columns
+    sheet, shown = scored.sheet, []
+    if scored.front is not None:
+        shown = [_as_is(table, index, is_text=True) for index in range(own)]
+    else:
+        if sheet.has("label"):
+            shown = [_as_is(table, sheet.names.index(sheet.header("label")), is_text=True)]
+        else:
+            shown = [Column("row", [str(row + 1) for row in range(len(table))])]
+        used = {header for quantity, header in sheet.used.items() if quantity != "label"}
+        shown += [_as_is(table, i) for i, header in enumerate(sheet.names) if header in used]
+
+    for index in range(own, table.num_columns):
+        name = table.column_names[index]
+        if not (table.schema[index].metadata or {}).get(b"exp_of"):
+            shown.append(_as_is(table, index, is_text=name in ("status", "predictor")))
+            continue
+        logs = table[f"log_{name}"].to_pylist()
+        shown.append(Column(name, ["" if math.isnan(x) else format_from_log(x) for x in logs]))
+        if name in _SIDES:
+            shown.append(
+                Column("evidence", [category(x, _SIDES[name]) for x in logs], is_text=True)
+            )
+    return shown
+
+
+def _as_is(table: pa.Table, index: int, is_text: bool = False) -> Column:
+    cells = [_text(value, is_text) for value in table.column(index).to_pylist()]
+    return Column(table.column_names[index], cells, is_text)
+
+
+def _text(value: Any, is_text: bool) -> str:
+    if isinstance(value, str) and not is_text and len(value) > 8:
+        try:
+            value = float(value)
+        except ValueError:
+            return str(value)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e4 <= abs(value) < 1e10 else f"{value:.4g}"
+    return str(value)

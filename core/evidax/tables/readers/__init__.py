@@ -1,0 +1,1 @@
+"""From the quantities that a table reports to the columns that an analysis takes."""

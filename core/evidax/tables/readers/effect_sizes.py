@@ -1,0 +1,211 @@
+"""An effect and its standard error for each study, and the measure that they are in."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from evidax.tables.errors import TableError
+from evidax.tables.layouts import DesignReading
+from evidax.tables.readers.conversions import BAD_R, BAD_SD
+from evidax.tables.readers.designs import read_samples
+from evidax.tables.readers.statistics import read_t, signed
+from evidax.tables.sheet import Sheet
+from evidax.vocabulary.columns import Floats, Mask
+from evidax.vocabulary.problems import Cause
+
+# The measure that a column's name implies. The first two imply none.
+_EFFECT_COLUMNS = {
+    "yi": None,
+    "effect": None,
+    "d": "d",
+    "g": "d",
+    "dz": "d",
+    "log_or": "log-odds-ratio",
+    "odds_ratio": "log-odds-ratio",
+    "fisher_z": "fisher-z",
+    "mean_diff": "raw",
+}
+_EVENTS = (("ai", "ci"), ("events1", "events2"))
+_FEWEST_TO_COMPARE = 3  # rows that must agree before a pattern counts as more than chance
+
+_BAD_RATIO = Cause("odds_ratio_not_positive", "an odds ratio must be above 0")
+_BAD_VARIANCE = Cause("variance_not_positive", "a variance must be above 0")
+_BAD_COUNTS = Cause("counts_impossible", "events must be from 0 to the group's size, above 0")
+_TOO_FEW = Cause("n_too_small", "a correlation needs n of at least 4, and a group at least 2")
+
+
+class Effects(NamedTuple):
+    effect: Floats
+    se: Floats
+    measure: str
+    are_computed: bool
+
+
+def read_effects(sheet: Sheet, reading: DesignReading, measure: str | None) -> Effects:
+    with np.errstate(all="ignore"):
+        stated = [quantity for quantity in _EFFECT_COLUMNS if sheet.has(quantity)]
+        if stated and (sheet.has("se") or sheet.has("variance")):
+            return _stated(sheet, stated, measure)
+        return _computed(sheet, reading, measure)
+
+
+def _stated(sheet: Sheet, quantities: list[str], measure: str | None) -> Effects:
+    quantity, *others = [q for q in quantities if sheet.is_chosen(q)] or quantities
+    if others:
+        raise sheet.ambiguous("the effect", quantity, others[0])
+    header, implied = sheet.header(quantity), _EFFECT_COLUMNS[quantity]
+    if measure is None and implied is None:
+        raise TableError(
+            f"column {header!r} names no measure, and the default priors depend on it; "
+            "say which with --measure d, fisher-z, log-odds-ratio or raw"
+        )
+    if measure and implied and measure not in (implied, "raw"):
+        raise TableError(f"column {header!r} holds {implied} effects, not {measure}")
+    measure = str(measure or implied)
+    effect = sheet.numbers(quantity)
+    if quantity == "odds_ratio":
+        sheet.reject(_BAD_RATIO, effect <= 0)
+        sheet.caution(f"{header!r} was logged, and its standard error is taken to be the log's")
+        effect = np.log(effect)
+    elif measure == "log-odds-ratio":
+        _require_logged(sheet, quantity, effect)
+    elif measure == "d":
+        _require_standardised(sheet, header, effect)
+    if sheet.has("direction"):
+        effect = signed(sheet, effect, np.zeros(sheet.rows, bool), needs_sign=True)
+
+    # Where a table has both, the variance usually has more digits.
+    first, second = ("se", "variance") if sheet.is_chosen("se") else ("variance", "se")
+    se = _standard_error(sheet, first, np.ones(sheet.rows, bool))
+    se = np.where(np.isnan(se), _standard_error(sheet, second, np.isnan(se)), se)
+    return Effects(effect, se, measure, are_computed=False)
+
+
+def _standard_error(sheet: Sheet, quantity: str, rows: Mask) -> Floats:
+    values = sheet.numbers(quantity, rows)
+    if quantity == "se":
+        return values
+    sheet.reject(_BAD_VARIANCE, rows & (values <= 0))
+    return np.sqrt(values)
+
+
+def _require_logged(sheet: Sheet, quantity: str, effect: Floats) -> None:
+    """Review software puts odds ratios beside the standard errors of their logs."""
+    if (effect < 0).any():
+        return
+    if sheet.has("ci_lower", "ci_upper"):
+        lower, upper = sheet.numbers("ci_lower"), sheet.numbers("ci_upper")
+        off_geometric, off_middle = (
+            abs(effect - np.sqrt(lower * upper)),
+            abs(effect - (lower + upper) / 2),
+        )
+        suspect = bool(np.mean(off_geometric < off_middle / 2) > 0.5)
+    else:
+        suspect = quantity == "effect"
+    if suspect and not sheet.is_chosen("log_or"):
+        header = sheet.header(quantity)
+        raise TableError(
+            f"column {header!r} has no negative value and may hold unlogged odds ratios; "
+            f"say which with --column 'odds_ratio={header}' or --column 'log_or={header}'"
+        )
+
+
+def _require_standardised(sheet: Sheet, header: str, effect: Floats) -> None:
+    if not sheet.has("mean1", "mean2", "sd1"):
+        return
+    unused, seen = np.zeros(sheet.rows, bool), dict(sheet.used)
+    mean1, mean2, sd = (sheet.parse(sheet.cells(q), q, unused) for q in ("mean1", "mean2", "sd1"))
+    sheet.used = seen
+    telling = (np.abs(np.log(sd)) > 0.3) & (
+        np.abs(effect) > 0.02
+    )  # d and the difference part there
+    is_raw = np.isclose(np.abs(effect), np.abs(mean1 - mean2), 0.02, 0.005)[telling]
+    if len(is_raw) >= _FEWEST_TO_COMPARE and is_raw.mean() > 0.8:
+        raise TableError(
+            f"column {header!r} holds raw mean differences, which the priors for d do not suit; "
+            "use --measure raw with both priors' scales, or leave that column out"
+        )
+
+
+def _computed(sheet: Sheet, reading: DesignReading, measure: str | None) -> Effects:
+    has = sheet.has
+    has_sizes = has("n") or has("n1")
+    d_source = next(
+        (q for q in ("t", "report", "f", "mean1", "mean", "d", "g", "dz") if has(q)), None
+    )
+    counts = next((first for first, second in _EVENTS if has(first, second)), None)
+    sources = {
+        "d": d_source,
+        "log-odds-ratio": counts,
+        "fisher-z": "r" if has("r") and has_sizes and (measure or not d_source) else None,
+        "raw": "mean1" if measure and has("mean1", "mean2", "sd1", "sd2") else None,
+    }
+    possible = [name for name, source in sources.items() if source and measure in (None, name)]
+    if not possible:
+        raise sheet.lacks(
+            f"{measure or 'the'} effects with their standard errors (se, or the variance vi), "
+            "nor for what they can be computed from"
+        )
+    if len(possible) > 1:
+        first, second = (f"{sheet.header(str(sources[n]))!r} (--measure {n})" for n in possible[:2])
+        raise TableError(f"the effect could come from {first} or from {second}; say which")
+    effect, variance = _COMPUTATIONS[possible[0]](sheet, reading)
+    return Effects(effect, np.sqrt(variance), possible[0], are_computed=True)
+
+
+def _cohens_d(sheet: Sheet, reading: DesignReading) -> tuple[Floats, Floats]:
+    t, samples = read_t(sheet, reading, needs_sign=True)
+    sheet.reject(_TOO_FEW, (samples.n1 < 2) | ((samples.n2 != 0) & (samples.n2 < 2)))
+    scored = ~np.isnan(t) & ~sheet.rejected
+    if (samples.independent & scored).any() and (~samples.independent & scored).any():
+        raise TableError(
+            "the table mixes independent groups with paired or one-sample rows, whose effects are "
+            "on different scales; give each effect on one scale with its standard error"
+        )
+    sheet.note("The effects are Cohen's d, or d_z for pairs, with large-sample standard errors")
+    d = t / np.sqrt(samples.size)
+    return d, 1 / samples.size + d**2 / (2 * (samples.n1 + samples.n2))
+
+
+def _mean_difference(sheet: Sheet, reading: DesignReading) -> tuple[Floats, Floats]:
+    samples = read_samples(sheet, reading.design, None)
+    mean1, mean2, sd1, sd2 = map(sheet.numbers, ("mean1", "mean2", "sd1", "sd2"))
+    sheet.reject(BAD_SD, (sd1 <= 0) | (sd2 <= 0))
+    sheet.reject(
+        Cause("n2_missing", "a raw difference needs two independent groups"), ~samples.independent
+    )
+    sheet.reject(_TOO_FEW, (samples.n1 < 2) | (samples.n2 < 2))
+    return mean1 - mean2, sd1**2 / samples.n1 + sd2**2 / samples.n2
+
+
+def _fishers_z(sheet: Sheet, reading: DesignReading) -> tuple[Floats, Floats]:
+    r, n = sheet.numbers("r"), sheet.numbers("n" if sheet.has("n") else "n1", count=True)
+    sheet.reject(BAD_R, np.abs(r) >= 1)
+    sheet.reject(_TOO_FEW, n < 4)
+    sheet.note("The correlations were turned into Fisher's z")
+    return np.arctanh(r), 1 / (n - 3)
+
+
+def _log_odds_ratio(sheet: Sheet, reading: DesignReading) -> tuple[Floats, Floats]:
+    if sheet.has("ai", "bi", "ci", "di"):
+        cells = np.array([sheet.numbers(q, count=True) for q in ("ai", "bi", "ci", "di")])
+    elif sheet.has("n1", "n2"):
+        events = next(pair for pair in _EVENTS if sheet.has(*pair))
+        a, c, n1, n2 = (sheet.numbers(q, count=True) for q in (*events, "n1", "n2"))
+        cells = np.array([a, n1 - a, c, n2 - c])
+    else:
+        raise sheet.lacks("the groups' sizes, n1 and n2")
+    sheet.reject(_BAD_COUNTS, (cells.min(0) < 0) | (cells[:2].sum(0) * cells[2:].sum(0) == 0))
+    has_zero = (cells == 0).any(0) & ~sheet.rejected
+    sheet.caution("½ was added to each cell of 2×2 tables with a zero", has_zero)
+    a, b, c, d = cells = cells + has_zero / 2
+    return np.log(a * d / (b * c)), (1 / cells).sum(0)
+
+
+_COMPUTATIONS: dict[str, Callable[[Sheet, DesignReading], tuple[Floats, Floats]]] = {
+    "d": _cohens_d,
+    "raw": _mean_difference,
+    "fisher-z": _fishers_z,
+    "log-odds-ratio": _log_odds_ratio,
+}

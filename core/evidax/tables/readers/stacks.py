@@ -1,0 +1,43 @@
+"""A job for each set of studies that have one shape, such as one number of groups."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from evidax.tables.errors import TableError
+from evidax.tables.plans import Part, Plan, Request, blanked
+from evidax.vocabulary.columns import Floats, Indices, Mask
+from evidax.vocabulary.problems import ArgumentError, Cause
+
+
+class Stack(NamedTuple):
+    rows: Indices
+    columns: Mapping[str, Floats]
+    options: Callable[[], Mapping[str, Any]]  # those that follow from these studies
+
+
+def plan_stacks(
+    request: Request,
+    stacks: Sequence[Stack],
+    settings: Mapping[str, Any],
+    problems: Mapping[Cause, Mask],
+    front: pa.Table,
+) -> Plan:
+    """Studies that the analysis refuses become bad rows, unless it refuses them all."""
+    parts, refusals, found = [], [], dict(problems)
+    for rows, observed, options in stacks:
+        own = {cause: mask[rows] for cause, mask in problems.items()}
+        columns = {name: blanked(values, own) for name, values in observed.items()}
+        columns |= {name: v[rows] if np.ndim(v) else v for name, v in settings.items()}
+        try:
+            parts.append(Part(request.job(columns, **options()), rows))
+        except ArgumentError as error:
+            refusals.append(error)
+            cause = Cause(f"{error.argument}_unsuitable", str(error).splitlines()[0])
+            mask = found.setdefault(cause, np.zeros(len(front), bool))
+            mask[rows[~np.isnan(blanked(np.zeros(len(rows)), own))]] = True
+    if not parts:
+        raise refusals[0] if refusals else TableError("the table has no rows")
+    return Plan(parts, found, front)

@@ -1,0 +1,122 @@
+"""A t statistic from what papers report. Each row takes the first route that its cells allow."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evidax.tables.layouts import DesignReading
+from evidax.tables.readers.conversions import Found, routes
+from evidax.tables.readers.designs import Samples, direction, read_samples
+from evidax.tables.sheet import Sheet
+from evidax.vocabulary.columns import Floats, Mask
+from evidax.vocabulary.problems import Cause
+
+# t(49) = 2.31, F(1, 49) = 5.3, p = .02, t = 2.31 and t(49) < 1
+_REPORT = (
+    r"(?i)(?:^|[^a-z])(?P<kind>[tf])\s*(?:[(\[]\s*(?:df\s*=\s*)?(?P<dfs>[^)\]]*)[)\]])?\s*"
+    r"(?P<relation>[=<>≤≥])\s*(?P<value>[-+−–]?\s*(?:\d+(?:[.,]\d+)*|[.,]\d+)(?:e[-+]?\d+)?)"
+)
+_MANY_STUDIES = 8  # from here on, it is unlikely that all real effects went one way
+
+_UNSIGNED = Cause("unsigned", "this test needs the effect's sign; add a direction column")
+_SIGN_CONFLICT = Cause("direction_conflict", "the statistic is negative, and the direction is not")
+_NOT_ONE_DF = Cause("f_not_one_df", "F equals t² only with one numerator df")
+_NEGATIVE_F = Cause("f_too_small", "F cannot be negative")
+
+
+def read_t(sheet: Sheet, reading: DesignReading, needs_sign: bool) -> tuple[Floats, Samples]:
+    with np.errstate(all="ignore"):
+        t, unsigned, df = read_stated_t(sheet)
+        if not (sheet.has("n") or sheet.has("n1") or df is not None):
+            raise sheet.lacks("the sample size (n, or n1 and n2)")
+        samples = read_samples(sheet, reading.design, df)
+        for description, route in routes(sheet):
+            if not (rows := np.isnan(t) & ~sheet.rejected).any():
+                break
+            found = route(sheet, samples, reading, rows)
+            rows &= ~np.isnan(found.t)
+            t, unsigned = np.where(rows, found.t, t), unsigned | (rows & found.unsigned)
+            sheet.note(f"t was computed from {description}", rows & ~sheet.rejected)
+        return signed(sheet, t, unsigned, needs_sign), samples
+
+
+def can_give_t(sheet: Sheet) -> bool:
+    return any(map(sheet.has, ("t", "abs_t", "report", "f"))) or bool(routes(sheet))
+
+
+def read_stated_t(sheet: Sheet) -> tuple[Floats, Mask, Floats | None]:
+    """t where the table states it or F, which of those lack a sign, and df if there is any."""
+    if not can_give_t(sheet):
+        raise sheet.lacks("t, nor for means and sds, d, F or p")
+    df = sheet.numbers("df") if sheet.has("df") else None
+    t, unsigned = np.full(sheet.rows, np.nan), np.zeros(sheet.rows, bool)
+    for quantity in filter(sheet.has, ("t", "abs_t", "report", "f")):
+        if not (rows := np.isnan(t) & ~sheet.rejected).any():
+            break
+        found, own_df = _statistic(sheet, quantity, rows)
+        t = np.where(rows, found.t, t)
+        unsigned |= rows & found.unsigned & ~np.isnan(found.t)
+        if own_df is not None:
+            df = np.where(np.isnan(own_df) | ~rows, np.nan if df is None else df, own_df)
+    return t, unsigned, df
+
+
+def signed(sheet: Sheet, t: Floats, unsigned: Mask, needs_sign: bool) -> Floats:
+    if sheet.has("direction"):
+        sign = direction(sheet)
+        sheet.reject(_SIGN_CONFLICT, needs_sign & (t < 0) & (sign > 0))
+        # Beside a direction column, a positive number is only a magnitude.
+        unsigned = np.isnan(sign) & (unsigned | ((t > 0) & (sign < 0).any()))
+        t = np.where(sign < 0, -np.abs(t), t)
+    elif needs_sign and sheet.has("t") and not (t < 0).any() and (t > 0).sum() >= _MANY_STUDIES:
+        sheet.caution(
+            "No t is negative. If they are unsigned, these results are wrong: add a direction"
+        )
+    sheet.reject(_UNSIGNED, needs_sign & unsigned & (t != 0))
+    return t
+
+
+def _statistic(sheet: Sheet, quantity: str, rows: Mask) -> tuple[Found, Floats | None]:
+    """A column of numbers, or of reports such as "t(49) = 2.31"."""
+    cells = sheet.cells(quantity)
+    is_f, df, df1 = np.full(sheet.rows, quantity == "f"), None, np.ones(sheet.rows)
+    if pa.types.is_string(cells.type) and _has_reports(cells):
+        parts = pc.extract_regex(cells, _REPORT)
+        kind, dfs, relation, value = (field.fill_null("") for field in parts.flatten())
+        is_report = np.array(parts.is_valid())
+        is_f = np.where(is_report, np.array(pc.equal(pc.utf8_lower(kind), "f")), is_f)
+        df1, df = _degrees_of_freedom(sheet, dfs, is_f, rows)
+        value = pc.if_else(pc.equal(relation, "="), pc.replace_substring(value, " ", ""), relation)
+        cells = pc.if_else(is_report, value, None if quantity == "report" else cells)
+        sheet.notation.learn(cells)
+    elif quantity == "report" and sheet.header(quantity).casefold() != "statistic":
+        return Found(np.full(sheet.rows, np.nan)), None
+    values = sheet.parse(cells, "f" if quantity == "f" else "t", rows)
+    if not is_f.any():
+        return Found(values, quantity == "abs_t"), df
+    filled = rows & is_f & ~np.isnan(values)
+    if df is None and filled.any():
+        if not sheet.has("df1"):
+            sheet.caution("F is taken to have one numerator df", filled)
+        else:
+            df1 = sheet.numbers("df1", filled)
+    sheet.reject(_NOT_ONE_DF, filled & (df1 != 1))
+    sheet.reject(_NEGATIVE_F, filled & (values < 0))
+    return Found(np.where(is_f, np.sqrt(values), values), is_f | (quantity == "abs_t")), df
+
+
+def _has_reports(cells: pa.Array) -> bool:
+    """A quick look at the bytes, since matching a pattern costs more than all the scoring."""
+    data = cells.buffers()[2]
+    return data is not None and any(sign in data.to_pybytes() for sign in (b"=", b"<", b">", b"("))
+
+
+def _degrees_of_freedom(
+    sheet: Sheet, dfs: pa.Array, is_f: Mask, rows: Mask
+) -> tuple[Floats, Floats]:
+    """The numerator's and the denominator's, from what stood in brackets."""
+    pair = pc.extract_regex(dfs, r"^\s*(?P<first>\d+)\s*[,;/]\s*(?P<second>.*)$")
+    first, second = (field.fill_null("") for field in pair.flatten())
+    df1 = sheet.parse(pc.if_else(is_f, first, ""), "df1", rows)
+    df1 = np.where(np.array(pc.equal(dfs, "")), 1, df1)
+    return df1, sheet.parse(pc.if_else(is_f, second, dfs), "df", rows)

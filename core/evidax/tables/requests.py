@@ -1,0 +1,75 @@
+"""Sort a caller's keywords into the options of an analysis, of its reader, and its settings."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from evidax.tables.layouts import layout_of
+from evidax.tables.plans import Request
+from evidax.vocabulary import catalog, priors
+from evidax.vocabulary.catalog import sensitivity
+from evidax.vocabulary.problems import ArgumentError
+
+_FAMILY_NAMES = {
+    priors.Cauchy: "cauchy",
+    priors.Normal: "normal",
+    priors.StudentT: "t",
+    priors.InverseGamma: "inverse-gamma",
+    priors.HalfNormal: "half-normal",
+    priors.HalfCauchy: "half-cauchy",
+}
+
+
+def make_request(name: str, keywords: Mapping[str, Any]) -> Request:
+    given = _flattened({key: value for key, value in keywords.items() if value is not None})
+    around = None
+    if name == "sensitivity":
+        base = given.pop("analysis", "ttest")
+        name = sensitivity.base_named(getattr(base, "__name__", base)).name
+        own = {field.name for field in fields(sensitivity.SensitivityOptions)} - {"scale"}
+        around = {key: given.pop(key) for key in own & given.keys()}
+    elif name not in catalog.NAMES:
+        raise ArgumentError("analysis", f"must be one of {', '.join(catalog.NAMES)}, not {name!r}")
+    analysis = catalog.load(name)
+    layout = layout_of(analysis)
+
+    def take(names: set[str]) -> dict[str, Any]:
+        return {key: given.pop(key) for key in names & given.keys()}
+
+    columns = given.pop("columns", {})
+    types = {
+        field.name: str(field.type)
+        for field in (*fields(analysis.options), *fields(layout.options))
+    }
+    for key in types.keys() & given.keys():
+        if types[key].startswith("tuple"):
+            value = given[key]
+            given[key] = (value,) if isinstance(value, str | int | float) else tuple(value)
+    reading = layout.options(**take(layout.option_names))
+    options = take({field.name for field in fields(analysis.options)} - set(layout.supplies))
+    settings = take({column.name for column in analysis.columns if column.is_setting})
+    if given:
+        raise ArgumentError(min(given), f"is not an option of {name}")
+    for column in analysis.columns:
+        value = settings.get(column.name)
+        if value is not None and not (array := column.to_array(value)).ndim:
+            # One bad value for all rows is a mistake in the call, not in a row.
+            for cause, mask in column.faults(array[None]).items():
+                if mask.any():
+                    raise ArgumentError(column.name, cause.message.removeprefix(f"{column.name} "))
+        elif value is not None:
+            raise ArgumentError(column.name, "must be one number; give one per row as a column")
+    return Request(analysis, options, settings, reading, columns, around)
+
+
+def _flattened(given: dict[str, Any]) -> dict[str, Any]:
+    """Prior objects as the family's name and a setting per parameter, as the flags have them."""
+    for key in ("prior", "heterogeneity"):
+        if type(prior := given.get(key)) in priors.FAMILIES:
+            del given[key]
+            if type(prior) in _FAMILY_NAMES:
+                given[key] = _FAMILY_NAMES[type(prior)]
+            for parameter, value in vars(prior).items():
+                bare = key == "prior" and parameter in ("scale", "location")
+                given[parameter if bare else f"{key}_{parameter}"] = value
+    return given

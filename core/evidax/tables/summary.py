@@ -1,0 +1,60 @@
+"""What was read, what was done and what went wrong, over all batches of a table."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from evidax.tables.sheet import Caution, Sheet
+from evidax.vocabulary.problems import Cause, summarise
+from evidax.vocabulary.results import Result
+
+_MOST_METHODS = 5  # a file may hold a hypothesis for each study
+
+
+@dataclass
+class Summary:
+    rows: int = 0
+    columns: dict[str, str] = field(default_factory=dict)  # the header of each quantity used
+    methods: dict[str, None] = field(default_factory=dict)
+    notes: dict[str, int | None] = field(default_factory=dict)  # with their numbers of rows
+    problems: Counter[Cause] = field(default_factory=Counter)
+
+    def add(
+        self, sheet: Sheet, results: Sequence[Result], problems: Mapping[Cause, int], rows: int
+    ) -> None:
+        self.rows += rows
+        self.columns |= {q: header for q, header in sheet.used.items() if q != "label"}
+        self.problems.update(problems)
+        for text, count in sheet.notes.items():
+            self.note(text, count)
+        for result in results:
+            self.methods[result.method] = None
+            for text, some in result.remarked_rows().items():
+                self.note(text.removesuffix("."), len(some))
+
+    def note(self, text: str, rows: int | None = None) -> None:
+        self.notes[text] = None if rows is None else rows + (self.notes.get(text) or 0)
+
+    def problem_line(self) -> str:
+        return summarise(self.problems, self.rows)
+
+    def lines(self) -> list[str]:
+        used = ", ".join(f"{quantity} = {header!r}" for quantity, header in self.columns.items())
+        return [
+            f"Columns: {used}.",
+            *list(self.methods)[:_MOST_METHODS],
+            *map(self._sentence, self.notes),
+            f"{self.problem_line()}." if self.problems else f"Scored {_rows(self.rows)}.",
+        ]
+
+    def cautions(self) -> list[str]:
+        """The notes that point at something in the data, and do not only describe the method."""
+        return [self._sentence(text) for text in self.notes if isinstance(text, Caution)]
+
+    def _sentence(self, text: str) -> str:
+        rows = self.notes[text]
+        return f"{text}." if rows is None else f"{text} ({_rows(rows)})."
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

@@ -1,0 +1,3 @@
+from evidax_service.cli.app import main
+
+main()

@@ -1,0 +1,69 @@
+"""`evidax`: a command for each analysis, and `serve`."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from evidax.vocabulary import catalog
+from evidax_service.cli.commands import COMMANDS
+
+
+def main() -> None:
+    try:
+        build(sys.argv[1:])(prog_name="evidax")
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+
+
+def build(arguments: Sequence[str]) -> typer.Typer:
+    """Only the command that is asked for gets its flags, since those need its description."""
+    app = typer.Typer(
+        help="Bayes factors and their kin for many studies at once.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    app.callback()(_options)
+    asked = arguments[0] if arguments else None
+    for command, name in COMMANDS.items():
+        function = _listed_only
+        if command == asked:
+            from evidax_service.cli import score
+
+            function = score.command(name, arguments)
+        app.command(command, help=catalog.SUMMARIES[name], short_help=catalog.SUMMARIES[name])(
+            function
+        )
+    function = _listed_only
+    if asked == "serve":
+        from evidax_service.cli import serve
+
+        function = serve.command()
+    app.command("serve", help="Serve the analyses over gRPC.")(function)
+    return app
+
+
+def _listed_only() -> None:
+    raise typer.BadParameter("the command must come first")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"evidax {version('evidax')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
