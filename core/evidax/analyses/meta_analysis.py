@@ -18,7 +18,6 @@ from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
 
 meta_analysis = entry_point(description.meta_analysis)
 
-_SETS_AT_ONCE = 2048  # of a cumulative or leave-one-out analysis; bounds the memory for nodes
 _QUANTILES = ("median", "lower", "upper")
 _PER_STUDY = {name for name, field in MetaAnalysisResult.outputs().items() if field["per_study"]}
 
@@ -68,7 +67,14 @@ def _refusals(columns: Columns, group: Indices, options: MetaAnalysisOptions) ->
 
 def _whole(studies: Studies, columns: Columns, options: MetaAnalysisOptions) -> dict[str, Floats]:
     """The fields that come from fitting each group once."""
-    model, groups = _model(studies, studies.size, columns, options), sets.whole_groups(studies)
+    model = _model(studies, studies.size, columns, options)
+    portions = model.portions(sets.whole_groups(studies))
+    return _joined([_in_full(model, groups, studies, options) for groups in portions])
+
+
+def _in_full(
+    model: Model, groups: sets.Sets, studies: Studies, options: MetaAnalysisOptions
+) -> dict[str, Floats]:
     fitted = fit(model, groups, options.gradient)
     values = dict(fitted.values)
     if not options.posterior:
@@ -82,7 +88,7 @@ def _whole(studies: Studies, columns: Columns, options: MetaAnalysisOptions) -> 
     values["prediction_lower"], values["prediction_upper"] = np.sort(_mirror(options) * new, 0)
     tau = estimates.tau_quantiles(model, groups, levels)
     values |= {f"heterogeneity_{name}": row for name, row in zip(_QUANTILES, tau, strict=True)}
-    mean, sd = estimates.shrunken_effects(random, model.form, studies)
+    mean, sd = estimates.shrunken_effects(random, model.form, studies.take(groups.group))
     return values | {"shrunken_effect": _mirror(options) * mean, "shrunken_sd": sd}
 
 
@@ -103,13 +109,16 @@ def _each(
     prefix: str, model: Model, every: sets.Sets, options: MetaAnalysisOptions
 ) -> dict[str, Floats]:
     parts = []
-    for start in range(0, len(every.group), _SETS_AT_ONCE):
-        some = every.take(np.arange(start, min(start + _SETS_AT_ONCE, len(every.group))))
+    for some in model.portions(every):
         fitted = fit(model, some)
         parts.append({name: fitted.values[name] for name in FACTORS})
         if options.posterior:
             parts[-1] |= _averaged_effect(model, some, fitted, options)
-    return {f"{prefix}_{name}": np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {f"{prefix}_{name}": array for name, array in _joined(parts).items()}
+
+
+def _joined(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _clear_empty_sets(values: dict[str, Floats], studies: Studies) -> None:

@@ -10,7 +10,7 @@ with a = (ν + 1)/2 and w² = r²ν/(ν + 1). Given ρ, the posterior of d is no
     sd = w√V/√A,   mean/sd = z = (w²m + ρVc)/(w√V·√A),   A = w² + ρV,
 
 and d integrates out to √(2π)·sd·exp(−ρ(m − c)²/2A), times Φ(z) where d must be positive.
-That leaves a trapezoid rule in log ρ, good to 1e-8 for ν from 0.1 to 1e6. The evidence under
+That leaves a trapezoid rule in log ρ, good to 1e-8 for ν from 0.2 to 1e6. The evidence under
 an uncut Cauchy prior has a shorter way, the Voigt function.
 """
 
@@ -48,17 +48,17 @@ class Prior(NamedTuple):
     df: Array  # as `student_df` gives it
 
 
-def log_prior_mass(prior: Prior, form: Form) -> Array:
+def log_prior_mass(prior: Prior, is_positive: Array | bool) -> Array:
     """The log of the integral of the prior's density, with that density 1 at its location."""
     upper = jnp.full_like(prior.df, jnp.inf)
-    lower = jnp.zeros_like(upper) if form.is_positive else -upper
+    lower = jnp.where(is_positive, 0.0, -upper)
     cut = TruncatedPrior(prior.location, prior.scale, prior.df, lower, upper)
     return cut.log_anchor_density() + cut.log_mass()
 
 
-def best_fit(estimate: Array, form: Form) -> Array:
+def best_fit(estimate: Array, is_positive: Array | bool) -> Array:
     """d̂, the effect with the greatest likelihood among those that the prior allows."""
-    return jnp.where(estimate < 0, 0.0, estimate) if form.is_positive else estimate
+    return jnp.where((estimate < 0) & is_positive, 0.0, estimate)
 
 
 def log_integral(estimate: Array, variance: Array, prior: Prior, form: Form) -> Array:
@@ -102,7 +102,7 @@ def _mix(
         factor = sd = product * inverse
         if form.is_positive:
             # Where z < 0, the exponent of Φ(z) joins the others on paper, so that none cancels.
-            best, against = best_fit(estimate, form), z < 0
+            best, against = best_fit(estimate, form.is_positive), z < 0
             at_zero = -(best**2 * precision + rho * prior.location**2 * per_width_squared) / 2
             exponent = jnp.where(
                 against, at_zero, exponent + (estimate - best) ** 2 * precision / 2
@@ -151,7 +151,7 @@ def _rule(
     Each d adds a gamma bump that peaks at ρ = 1/(1 + (d − c)²/νr²).
     """
     a, unit = (prior.df + 1) / 2, prior.df * prior.scale**2
-    gap = (best_fit(estimate, form) - prior.location) ** 2 / unit
+    gap = (best_fit(estimate, form.is_positive) - prior.location) ** 2 / unit
     if form.is_positive:
         gap = jnp.maximum(gap, jnp.minimum(prior.location, 0) ** 2 / unit)
     long_tailed = a < _LONG_TAILED_BELOW

@@ -62,26 +62,30 @@ def form_of(options: MetaAnalysisOptions) -> Form:
     return Form(options.prior, options.alternative != "two-sided")
 
 
-def log_likelihoods(pooled: Pooled, log_integral: Array, form: Form) -> tuple[Array, Array]:
+def log_likelihoods(
+    pooled: Pooled, log_integral: Array, is_positive: Array | bool
+) -> tuple[Array, Array]:
     """At one τ: without an effect, and with one, given `normal_mean.log_integral` there."""
-    at_best = pooled.log_likelihood(normal_mean.best_fit(pooled.estimate, form))
+    at_best = pooled.log_likelihood(normal_mean.best_fit(pooled.estimate, is_positive))
     return pooled.log_likelihood(0.0), at_best + log_integral
 
 
-def compare(fixed: Pooled, integrals: Integrals, form: Form) -> tuple[BayesFactors, Array]:
+def compare(
+    fixed: Pooled, integrals: Integrals, is_positive: Array | bool
+) -> tuple[BayesFactors, Array]:
     """The Bayes factors, and on a last axis the probabilities of the models.
 
     Their order is fixed null, fixed effect, random null, random effect. All are NaN where
     rounding leaves any Bayes factor in doubt.
     """
     fixed_integral = integrals.fixed_effect - integrals.prior_mass
-    fixed_null, fixed_effect = log_likelihoods(fixed, fixed_integral, form)
+    fixed_null, fixed_effect = log_likelihoods(fixed, fixed_integral, is_positive)
     random_null, random_effect = (
         integrals.random_null,
         integrals.random_effect - integrals.prior_mass,
     )
     # Studies that disagree put a huge term into both fixed models, which this leaves out.
-    best_gain = normal_mean.best_fit(fixed.estimate, form) ** 2 / (2 * fixed.variance)
+    best_gain = normal_mean.best_fit(fixed.estimate, is_positive) ** 2 / (2 * fixed.variance)
     log_bf_fixed = best_gain + fixed_integral
     any_fixed = jnp.where(
         log_bf_fixed > 0,
@@ -197,7 +201,9 @@ def _bayes_factors(
         log_weight += tau_prior.log_density(tau, on_tau, family)
         pooled = pool(studies, tau)
         integral = normal_mean.log_integral(pooled.estimate, pooled.variance, prior, form)
-        terms = jnp.stack(log_likelihoods(pooled, integral, form), 1) + log_weight[:, None]
+        terms = (
+            jnp.stack(log_likelihoods(pooled, integral, form.is_positive), 1) + log_weight[:, None]
+        )
 
         # A scan, for the reason given in `half_line`: a sum over this axis may be miscompiled.
         def add(total: Array, node: tuple[Array, Array]) -> tuple[Array, None]:
@@ -214,5 +220,6 @@ def _bayes_factors(
 
     fixed = pool(studies, jnp.zeros_like(size))
     fixed_effect = normal_mean.log_integral(fixed.estimate, fixed.variance, prior, form)
-    mass = normal_mean.log_prior_mass(prior, form)
-    return compare(fixed, Integrals(fixed_effect, random_null, random_effect, mass), form)[0]
+    mass = normal_mean.log_prior_mass(prior, form.is_positive)
+    integrals = Integrals(fixed_effect, random_null, random_effect, mass)
+    return compare(fixed, integrals, form.is_positive)[0]

@@ -138,11 +138,12 @@ def _invert(
 
 
 def shrunken_effects(posterior: Mixture, form: Form, studies: Studies) -> tuple[Floats, Floats]:
-    """The posterior mean and sd of the true effect of each of the sets' consecutive studies."""
+    """The posterior mean and sd of the true effect of each study, set after set."""
     moments = _moments(posterior.estimate, posterior.variance, posterior.prior, form=form)
     components = Studies.consecutive(posterior.sizes, posterior.share, posterior.tau, *moments)
-    group, _ = group_and_place(studies.size)
-    mean, sd = _shrink(components.take(group), *studies.columns)
+    group, place = group_and_place(studies.size)
+    own = (column[studies.start[group] + place] for column in studies.columns)
+    mean, sd = _shrink(components.take(group), *own)
     return mean, sd
 
 

@@ -30,6 +30,8 @@ TILE = 4  # a cell splits into this many, which are evaluated together
 _FIRST_TILES = 32  # the search starts from at most this many; below that, it would save nothing
 _MOST_TILES = 4096  # a set that needs more is NaN
 _SET_BATCHES = (256,)
+# These bound the memory of one fit: its sets, and the nodes that they could need at worst.
+_SETS_AT_ONCE, _NODES_AT_ONCE = 4096, 2**22
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,14 @@ class Model:
         )
         lattice = _lattice(np.stack(extent, 1), tau_prior, family=family)
         return cls(form, family, effect_prior, tau_prior, lattice)
+
+    def portions(self, sets: Sets) -> list[Sets]:
+        """The sets in order, in parts that are small enough to fit at once."""
+        length = heterogeneity.Lattice(*self.lattice[sets.group].T).length
+        nodes = np.clip(length, _NODES_AT_ONCE / _SETS_AT_ONCE, TILE * _MOST_TILES)
+        portion = (np.cumsum(nodes) - nodes) // _NODES_AT_ONCE
+        cuts = np.flatnonzero(np.diff(portion)) + 1
+        return [sets.take(some) for some in np.split(np.arange(len(nodes)), cuts)]
 
     def with_half_the_step(self) -> "Model":
         lattice = heterogeneity.Lattice(*self.lattice.T)
@@ -120,7 +130,7 @@ def fit(model: Model, sets: Sets, gradient: bool = False) -> Fit:
     fixed = sets.pool(np.arange(len(prior)), np.zeros((len(prior), TILE)))
     fixed_effect, *_, fixed_slope = _given_tau(*fixed, prior, form=model.form, gradient=gradient)
     fixed = Pooled(*(part[:, 0] for part in fixed))
-    mass, mass_slope = _prior_mass(prior, form=model.form)
+    mass, mass_slope = _prior_mass(prior, is_positive=model.form.is_positive)
     integrals = Integrals(fixed_effect[:, 0], random_null, random_effect, mass)
 
     zero = np.zeros(len(prior))
@@ -138,7 +148,7 @@ def fit(model: Model, sets: Sets, gradient: bool = False) -> Fit:
     values: dict[str, Floats] = {}
     for scale, direction in directions.items():
         tables = (np.stack(parts, 1) for parts in (fixed, integrals, direction))
-        factors, probabilities, slopes = _compare(*tables, form=model.form)
+        factors, probabilities, slopes = _compare(*tables, is_positive=model.form.is_positive)
         if gradient:
             values |= {f"d{name}_d{scale}": s for name, s in zip(FACTORS, slopes, strict=True)}
     values |= dict(zip(FACTORS, factors, strict=True))
@@ -240,23 +250,26 @@ def _given_tau(
         return normal_mean.log_integral(pooled.estimate, pooled.variance, prior, form)
 
     integral, slope = value_and_slope(of_scale, scale) if gradient else (of_scale(scale), None)
-    null, effect = random_effects.log_likelihoods(pooled, integral, form)
+    null, effect = random_effects.log_likelihoods(pooled, integral, form.is_positive)
     return integral.T, null.T, effect.T, None if slope is None else slope.T
 
 
-@batched(_SET_BATCHES)
-def _prior_mass(prior: Array, *, form: Form) -> tuple[Array, Array]:
+@batched(_SET_BATCHES, shared=("is_positive",))
+def _prior_mass(prior: Array, *, is_positive: Array) -> tuple[Array, Array]:
     scale, *others = prior.T
     return value_and_slope(
-        lambda scale: normal_mean.log_prior_mass(normal_mean.Prior(scale, *others), form), scale
+        lambda scale: normal_mean.log_prior_mass(normal_mean.Prior(scale, *others), is_positive),
+        scale,
     )
 
 
-@batched(_SET_BATCHES)
-def _compare(fixed: Array, integrals: Array, slopes: Array, *, form: Form) -> Any:
+@batched(_SET_BATCHES, shared=("is_positive",))
+def _compare(fixed: Array, integrals: Array, slopes: Array, *, is_positive: Array) -> Any:
     """Bayes factors, probabilities, and the factors' slopes given those of the integrals."""
     factors, changes, probabilities = jax.jvp(
-        lambda integrals: random_effects.compare(Pooled(*fixed.T), Integrals(*integrals.T), form),
+        lambda integrals: random_effects.compare(
+            Pooled(*fixed.T), Integrals(*integrals.T), is_positive
+        ),
         (integrals,),
         (slopes,),
         has_aux=True,

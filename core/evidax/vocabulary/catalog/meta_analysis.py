@@ -175,7 +175,7 @@ def meta_analysis(
     >>> import evidax
     >>> result = evidax.meta_analysis([0.41, 0.12, 0.35, 0.28], [0.2, 0.15, 0.18, 0.1], measure="d")
     >>> print(result.bf_effect.round(2), result.bf_heterogeneity.round(2))
-    0 0
+    10.54 0.5
     """
     if (cluster is None) != (cluster_correlation is None):
         missing = "cluster" if cluster is None else "cluster_correlation"
