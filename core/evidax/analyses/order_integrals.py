@@ -20,10 +20,7 @@ from evidax.kernels.order_probability import Probability
 from evidax.numerics.derivatives import value_and_slope
 from evidax.vocabulary.columns import Floats
 
-EXACT_SIZES = (256,)
-# Studies in a call. On CPU, the draws of 8 fit the cache, and a lone one with a tight tolerance
-# is not worked out 8 times.
-CPU_SIZES, ACCELERATOR_SIZES = (1, 8), (16, 1024)
+_EXACT_SIZES = (256,)
 _EFFECTS = (3, 5, 7, 11, 19, 40)
 _ROWS = (*_EFFECTS, 64)
 
@@ -55,7 +52,7 @@ def many_rows(
 INTEGRALS = Integrals(log_bayes_factor, one_row, many_rows)
 
 
-@batched(EXACT_SIZES)
+@batched(_EXACT_SIZES)
 def _log_bayes_factor(precisions: Array, effects: Array, df: Array, scale: Array) -> Array:
     of_scale = functools.partial(
         jax.vmap(g_grid.log_bayes_factor), LinearModel(precisions, effects, df)
@@ -63,7 +60,7 @@ def _log_bayes_factor(precisions: Array, effects: Array, df: Array, scale: Array
     return lax.complex(*value_and_slope(of_scale, scale))
 
 
-@batched(EXACT_SIZES)
+@batched(_EXACT_SIZES)
 def _one_row(precisions: Array, effects: Array, df: Array, row: Array, scale: Array) -> Probability:
     model = LinearModel(precisions, effects, df)
     return _with_slopes(lambda r: jax.vmap(order_probability.of_one_row)(model, row, r), scale)
@@ -87,7 +84,7 @@ def _many_rows(
 
 @functools.cache
 def _simulator(backend: str) -> Callable[..., Any]:
-    sizes = CPU_SIZES if backend == "cpu" else ACCELERATOR_SIZES
+    sizes = order_probability.studies_at_once(backend)
     return batched(sizes, shared=("tolerance", "thorough"))(_many_rows)
 
 

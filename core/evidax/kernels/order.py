@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from evidax.kernels import designs, g_grid, order_probability
@@ -134,7 +134,14 @@ def _over_studies(function: Callable[..., Any], *arguments: Any) -> Any:
 
         return rowwise(of_vectors)(*(leaf.ravel() if leaf.ndim else leaf for leaf in leaves))
 
-    return jax.vmap(one_study)(*arguments)
+    studies = len(arguments[-1])
+    at_once = order_probability.studies_at_once(jax.default_backend())[-1]
+    if studies <= at_once:
+        return jax.vmap(one_study)(*arguments)
+    padded = jnp.minimum(jnp.arange(studies + -studies % at_once), studies - 1)
+    arguments = jax.tree.map(lambda column: column[padded], arguments)
+    found = lax.map(lambda study: one_study(*study), arguments, batch_size=at_once)
+    return jax.tree.map(lambda column: column[:studies], found)
 
 
 @functools.partial(jax.jit, static_argnums=4)

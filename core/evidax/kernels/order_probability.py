@@ -63,6 +63,11 @@ class _Sum(NamedTuple):
         return jnp.exp(self.log_variance / 2 - self.log_value)
 
 
+def studies_at_once(backend: str) -> tuple[int, int]:
+    """A small and a large batch. On CPU, 8 fit the cache and few wait on a slow one."""
+    return (1, 8) if backend == "cpu" else (16, 1024)
+
+
 def of_one_row(model: LinearModel, row: Array, scale: Array) -> Probability:
     """Pr[row·η > 0 | y] for one study, which needs no simulation."""
     inside, outside = g_grid.log_sides(model, row, scale)
@@ -172,11 +177,11 @@ def _integrate(
     def is_unfinished(state: tuple[Array, Array, Array]) -> Array:
         rounds, _, sums = state
         is_whole_net = (rounds > 0) & (rounds & (rounds - 1) == 0)
-        return ~is_whole_net | (~(_error(sums) <= target) & (2 * rounds <= most_rounds))
+        return ~is_whole_net | (~(_error(sums, rounds) <= target) & (2 * rounds <= most_rounds))
 
     start = jnp.array(0), jnp.array(-1e300), jnp.zeros(_REPLICATES)
     rounds, unit, sums = lax.while_loop(is_unfinished, add_round, start)
-    return unit + jnp.log(sums.mean() / rounds), _error(lax.stop_gradient(sums))
+    return unit + jnp.log(sums.mean() / rounds), _error(lax.stop_gradient(sums), rounds)
 
 
 def _allocate(log_shares: Array) -> tuple[Array, Array]:
@@ -188,6 +193,7 @@ def _allocate(log_shares: Array) -> tuple[Array, Array]:
     return nodes, jnp.diff(ends, prepend=0.0)
 
 
-def _error(replicates: Array) -> Array:
-    """The relative standard error of their mean."""
-    return _ERROR_FACTOR * replicates.std(ddof=1) / replicates.mean() / math.sqrt(_REPLICATES)
+def _error(replicates: Array, rounds: Array) -> Array:
+    """The relative standard error of their mean. Few can agree by chance: one draw is the floor."""
+    spread = _ERROR_FACTOR * replicates.std(ddof=1) / replicates.mean() / math.sqrt(_REPLICATES)
+    return jnp.hypot(spread, 1 / (_REPLICATES * _COLUMNS * rounds))

@@ -119,10 +119,6 @@ class ModelSet:
     weights: Floats
 
 
-def _slope(name: str) -> Any:
-    return output(f"d {name} / d scale, with gradient.")
-
-
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class _OrderFields(Result):
     log_bf_r0: Floats = output("Log Bayes factor, restricted model over the null.")
@@ -141,12 +137,14 @@ class _OrderFields(Result):
         "The posterior probability of each hypothesis and then of each rival; "
         "with several hypotheses, rivals or prior_weights."
     )
-    dlog_bf_r0_dscale: Floats | None = _slope("log_bf_r0")
-    dlog_bf_re_dscale: Floats | None = _slope("log_bf_re")
-    dlog_bf_e0_dscale: Floats | None = _slope("log_bf_e0")
-    dlog_bf_rc_dscale: Floats | None = _slope("log_bf_rc")
-    dlog_posterior_probability_dscale: Floats | None = _slope("log_posterior_probability")
-    dlog_complement_probability_dscale: Floats | None = _slope("log_complement_probability")
+    dlog_bf_r0_dscale: Floats | None = output("d log_bf_r0 / d scale, with gradient.")
+    dlog_bf_re_dscale: Floats | None = output("d log_bf_re / d scale, with gradient.")
+    dlog_bf_e0_dscale: Floats | None = output("d log_bf_e0 / d scale, with gradient.")
+    dlog_bf_rc_dscale: Floats | None = output("d log_bf_rc / d scale, with gradient.")
+    dlog_posterior_probability_dscale: Floats | None = output("d log P / d scale, with gradient.")
+    dlog_complement_probability_dscale: Floats | None = output(
+        "d log(1 − P) / d scale, with gradient."
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
