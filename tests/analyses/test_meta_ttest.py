@@ -3,6 +3,7 @@ import pytest
 
 import evidax
 from evidax.analyses import informed
+from evidax.analyses import meta_ttest as module
 from evidax.analyses.meta_ttest import SIZES, meta_ttest
 from evidax.vocabulary.priors import Cauchy, Normal, StudentT
 from tests.oracles import noncentral as oracle
@@ -104,8 +105,6 @@ def test_cumulative_and_leave_one_out_equal_calls_on_those_studies():
 
 
 def test_sequences_over_ten_thousand_studies_tabulate_each_a_few_times(monkeypatch):
-    from evidax.analyses import meta_ttest as module
-
     tabulated, tabulate = [], module._tabulate
 
     def counting(t, *sizes, effects):
@@ -141,7 +140,9 @@ def test_a_bad_study_voids_its_group_unless_it_is_dropped():
     assert list(np.isnan(dropped.cumulative_log_bf10)) == [False, True, False, False, True]
 
 
-def test_no_studies_are_a_status():
+def test_a_call_without_a_valid_study_still_has_its_fields():
     with pytest.warns(evidax.StatusWarning):
-        assert meta_ttest([], [], leave_one_out=True).status == "no_studies"
+        result = meta_ttest([np.nan, 1], [20, 1], leave_one_out=True, drop_bad_rows=True)
+    assert result.status == "t_missing"
+    assert list(np.isnan(result.leave_one_out_log_bf10)) == [True, True]
     assert meta_ttest([], [], group=[]).log_bf10.shape == (0,)
