@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
@@ -51,6 +52,20 @@ def test_the_deviance_at_each_draw_is_the_papers():
     assert result.deviance_draws == pytest.approx(expected, abs=1e-10)
     assert np.shape(result.probability_below) == ()
     assert_agrees(result, 0.155075)
+
+
+def test_arrays_that_the_user_also_traces_in_float32_keep_their_digits():
+    passed, enclosed, own = Y.copy(), Y.copy(), exact_posterior(400)
+
+    def model(y):
+        normal_mean(jnp.zeros(25) + y + enclosed - Y)
+
+    in_float32 = jax.jit(lambda x: x + passed + enclosed + Y)
+    in_float32(1.0)
+    result = lr_from_model(model, (passed,), {"mu": 0}, posterior=own, keep_draws=True)
+    expected = 25 * (0.4**2 - (0.4 - own["mu"]) ** 2) * np.exp(-2 * own["log_sigma"])
+    assert result.deviance_draws == pytest.approx(expected, abs=1e-10)
+    assert (passed - jnp.ones(25)).dtype == np.float32
 
 
 def test_a_specified_alternative_gives_a_scaled_chi_square():

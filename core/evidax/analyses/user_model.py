@@ -12,6 +12,7 @@ from jax import Array
 from numpy.typing import ArrayLike, NDArray
 
 from evidax.analyses.chains import LANES, Row, sample_rows, stream_seed
+from evidax.models.compiling import with_own_arrays
 from evidax.models.sampler import Data, Sampler, Sites, Steps
 from evidax.models.user import Entry, Model, Role, Site, describe_sites
 from evidax.vocabulary.columns import Floats
@@ -39,7 +40,7 @@ class BoundModel:
         if not isinstance(data, Mapping | tuple | None):
             raise ArgumentError("data", "must be a dict or a tuple of the model's arguments")
         args, kwargs = (data, {}) if isinstance(data, tuple) else ((), dict(data or {}))
-        self.function = functools.partial(model, *args, **kwargs)
+        self.function = with_own_arrays(functools.partial(model, *args, **kwargs))
         self.name = getattr(model, "__name__", type(model).__name__)
         self._shared = {"args": args, "kwargs": kwargs}
         self._columns, self.shape = ({}, ()) if datasets is None else _stacked(datasets)
@@ -166,7 +167,7 @@ class GivenDraws:
 
     def of(self, entry: Entry) -> Floats:
         by_entry = np.moveaxis(self.sites[entry.site], (0, 1), (-2, -1))
-        return by_entry[entry.index]
+        return np.asarray(by_entry[entry.index])
 
     def steps(self, values: Floats) -> Steps:
         """Quantities worked out from these draws, as a sampler would have left them."""

@@ -1,10 +1,12 @@
-"""`jax.jit` for code that we did not write, and so cannot keep clear of a compiler fault."""
+"""Keep users' models, which we cannot rewrite, clear of two faults in JAX."""
 
 import functools
 from collections.abc import Callable
+from types import CellType, FunctionType
 from typing import Any
 
 import jax
+import numpy as np
 
 # With these fusions, jax 0.10.2 on CPU can miscompile a broadcast followed by a sum, which is
 # what a likelihood mapped over draws or chains comes to.
@@ -13,6 +15,36 @@ _WITHOUT_YNN_FUSION = {"xla_cpu_experimental_ynn_fusion_type": ""}
 
 def cautious_jit(function: Callable[..., Any]) -> Any:
     return jax.jit(function, compiler_options=_options())
+
+
+def with_own_arrays(model: Callable[..., object]) -> Callable[..., object]:
+    """The model with new views of the NumPy arrays among its arguments and the variables it reads.
+
+    jax 0.10.2 remembers an array's conversion by its identity, whatever the precision. Tracing
+    the same array in float64 here and in float32 in the user's own code makes the later one fail.
+    """
+    if isinstance(model, functools.partial):
+        args, keywords = jax.tree.map(_view, (model.args, model.keywords))
+        return functools.partial(with_own_arrays(model.func), *args, **keywords)
+    if not isinstance(model, FunctionType):
+        return model
+    variables = {name: _view(value) for name, value in model.__globals__.items()}
+    defaults, cells = map(_view, model.__defaults__ or ()), map(_cell, model.__closure__ or ())
+    copy = FunctionType(model.__code__, variables, model.__name__, tuple(defaults), tuple(cells))
+    copy.__kwdefaults__ = model.__kwdefaults__
+    return copy
+
+
+def _view(value: Any) -> Any:
+    return value.view() if isinstance(value, np.ndarray) else value
+
+
+def _cell(cell: CellType) -> CellType:
+    try:
+        is_array = isinstance(cell.cell_contents, np.ndarray)
+    except ValueError:  # the variable has no value yet
+        return cell
+    return CellType(cell.cell_contents.view()) if is_array else cell
 
 
 @functools.cache
