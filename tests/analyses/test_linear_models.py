@@ -126,6 +126,12 @@ def test_anova_does_not_depend_on_the_origin_or_the_unit(ns, shift, unit):
     assert error(moved.log_bf10, oracle.anova(means, sds, ns, 0.5)[0]) < 1e-9
 
 
+@pytest.mark.parametrize("ns", [[1e15, 2, 1, 0, 0], [9] * 5])
+def test_the_largest_effect_has_the_gradient_of_the_priors_tail(ns):
+    result = evidax.anova([-1e50, 1e50, 0, 0, 0], [1e-50] * 5, ns, scale=0.25, gradient=True)
+    assert result.dlog_bf10_dscale == pytest.approx(1 / 0.25)  # there, the density ∝ scale
+
+
 def test_a_scale_goes_with_the_studies_also_when_there_are_as_many_groups():
     means, scales = np.array([[0, 1, 2], [0, 0, 0.5], [1, 0, 0]]), [0.2, 0.5, 1]
     expected = [

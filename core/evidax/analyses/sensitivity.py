@@ -27,7 +27,7 @@ _ERROR_FIELDS = {"log_bf_r0": "mc_error", "log_bf_re": "mc_error", "log_bf_rc": 
 
 def score(columns: Columns, options: SensitivityOptions) -> Scores:
     curves = _Curves(columns, options)
-    places, rows = np.log([*options.grid, options.scale]), curves.rows
+    places, rows = np.log(np.r_[options.grid, options.scale]), curves.rows
     # Scale by scale, so that rows which are scored together need about as many nodes.
     scored = curves.at(np.tile(np.arange(rows), len(places)), places.repeat(rows))
     by_row = Point(*(array.reshape(-1, rows).T for array in scored))

@@ -28,7 +28,7 @@ from evidax.numerics.elementary import log, log1p
 def log_bayes_factor(
     q: Array, n: Array, h: Array, p: ArrayLike = 1.0, budget: ArrayLike = math.inf
 ) -> Array:
-    """log B10 to 1e-10, for q from 0 to 1e60, n > p ≥ 0 and h > 0.
+    """log B10 to 1e-10, for q from 0 to 1e200, n > p ≥ 0 and h > 0.
 
     Typical rows take 20 to 32 nodes. Those that need more than `budget` give NaN at no cost.
     """

@@ -17,7 +17,8 @@ def regression(
 ) -> Array:
     """log BF10 of `evidax.regression`, differentiable in R² and the scale."""
     values = {"r_squared": r_squared, "n": n, "predictors": predictors, "scale": scale}
-    return guarded(log_bayes_factor, ANALYSIS, GradientOptions(), values)
+    log_bf: Array = guarded(log_bayes_factor, ANALYSIS, GradientOptions(), values)
+    return log_bf
 
 
 @jax.jit

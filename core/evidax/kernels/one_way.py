@@ -43,7 +43,8 @@ def anova_from_f(
 ) -> Array:
     """log BF10 of `evidax.anova_from_f`, differentiable in F and the scale."""
     values = {"f": f, "groups": groups, "n_per_group": n_per_group, "scale": scale}
-    return guarded(balanced, from_f.ANALYSIS, GradientOptions(), values)
+    log_bf: Array = guarded(balanced, from_f.ANALYSIS, GradientOptions(), values)
+    return log_bf
 
 
 @jax.jit
@@ -106,9 +107,11 @@ def _log_bayes_factor(deviations: Array, ns: Array, budget: Array, h: Array) -> 
     size, groups = observed.weight, unweighted.weight
 
     def log_ratio(y: Array, log_y: Array) -> Array:
-        inverse = 1 / y
-        shrunk = sums(lambda n: (n / (1 + n * inverse), log1p(n * inverse)))
-        return (log(size / shrunk.weight) - shrunk.extra - (size - 1) * log1p(shrunk.squares)) / 2
+        # With weights u/y nothing is divided by y, whose square in a derivative could underflow.
+        inverse = jnp.exp(-log_y)
+        shrunk = sums(lambda n: (n / (jnp.maximum(n, 1) + y), log1p(n * inverse)))
+        log_determinant = shrunk.extra + log_y + log(shrunk.weight / size)
+        return -(log_determinant + (size - 1) * log1p(y * shrunk.squares)) / 2
 
     largest_rate = h + (unweighted.extra + (size - 1) * unweighted.squares) / 2
     rule = half_line.rule(groups / 2, largest_rate, half_line.gamma_end(groups / 2) / h)

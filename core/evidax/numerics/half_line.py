@@ -27,12 +27,12 @@ _NODES_PER_PASS = 4  # one pass over the rows serves this many nodes
 
 
 class Rule(NamedTuple):
-    """Each row's nodes: s = start − j·step for j from 1 to `count`."""
+    """Each row's nodes: s = start − j·step for j from 1 to `nodes`."""
 
     start: Array
     bend: Array
     step: Array
-    count: Array
+    nodes: Array
 
     def following(self, unit: Array) -> "Rule":
         """The same nodes, but moving in proportion to `unit` under differentiation.
@@ -44,7 +44,7 @@ class Rule(NamedTuple):
 
     def within(self, budget: ArrayLike) -> "Rule":
         """The rule for rows that need at most `budget` nodes. The others cost nothing: NaN."""
-        return self._replace(count=jnp.where(jnp.floor(self.count) <= budget, self.count, jnp.nan))
+        return self._replace(nodes=jnp.where(jnp.floor(self.nodes) <= budget, self.nodes, jnp.nan))
 
 
 def gamma_end(shape: ArrayLike) -> Array:
@@ -92,7 +92,7 @@ def log_integral(
             total += node.weight * jnp.exp(term - peak)
         return peak, total
 
-    initial = jnp.full_like(rule.count, -1e300), jnp.zeros_like(rule.count)
+    initial = jnp.full_like(rule.nodes, -1e300), jnp.zeros_like(rule.nodes)
     peak, total = _fold(add, initial, rule, nodes_per_pass)
     return peak + log(total)
 
@@ -122,7 +122,7 @@ def _fold(add: Callable[[T, list[_Node]], T], initial: T, rule: Rule, per_pass: 
     over nodes, with the rows as its vector: jax 0.10.2 miscompiles, on CPU and from 4,096 rows
     on, the form that broadcasts nodes against rows and sums.
     """
-    count = jnp.where(rule.count < jnp.inf, rule.count, 0)
+    count = jnp.where(rule.nodes < jnp.inf, rule.nodes, 0)
     growth, first_spread = jnp.exp(rule.step), lax.stop_gradient(rule.bend - rule.start)
 
     def one_pass(state: tuple[Array, T]) -> tuple[Array, T]:

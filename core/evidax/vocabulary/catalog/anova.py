@@ -1,5 +1,6 @@
 """The one-way design, from each group's mean, standard deviation and size."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -49,6 +50,8 @@ SCALE = scale_column("The scale of the prior on the standardised group effects."
 
 def count_groups(mask: Any) -> Any:
     """How many of each row's groups meet a condition. NumPy's `sum` is slow on a short axis."""
+    if isinstance(mask, np.ndarray) and (mask.all() or not mask.any()):
+        return np.full(mask.shape[:-1], mask.shape[-1] * mask.any(), np.int16)
     return mask @ np.ones(mask.shape[-1], np.int16)
 
 
@@ -92,7 +95,7 @@ def method(columns: Columns, options: Any) -> str:
 
 def _cost(shapes: Mapping[str, tuple[int, ...]], options: GradientOptions) -> float:
     (groups,) = shapes["means"]
-    return 0.15 * (groups + 3) * (1 + groups**0.5 / 4)  # the nodes grow with the root
+    return 0.15 * (groups + 3) * (1 + math.sqrt(groups) / 4)  # the nodes grow with the root
 
 
 ANALYSIS = Analysis(

@@ -186,11 +186,9 @@ def sensitivity(
     """
     base = base_named(getattr(analysis, "__name__", analysis))
     describe = getattr(importlib.import_module(f"{catalog.__name__}.{base.name}"), base.name)
-    job: Job[Any] = describe(*args, **kwargs)
-    options = SensitivityOptions(
-        analysis=base.name,
-        base=job.options,
-        scale=_stated_scale(job) if scale is None else scale,
+    return around(
+        describe(*args, **kwargs),
+        scale=scale,
         bayes_factor=bayes_factor,
         entry=entry,
         lowest_scale=lowest_scale,
@@ -199,6 +197,13 @@ def sensitivity(
         upper_threshold=upper_threshold,
         lower_threshold=lower_threshold,
     )
+
+
+def around(job: Job[Any], scale: float | None = None, **own_options: Any) -> Job[SensitivityResult]:
+    """The sensitivity analysis of a job. Without `scale`, the stated one is the job's own."""
+    base = base_named(job.analysis.name)
+    stated = _stated_scale(job) if scale is None else scale
+    options = SensitivityOptions(analysis=base.name, base=job.options, scale=stated, **own_options)
     columns = {name: values for name, values in job.columns.items() if name != "scale"}
     return replace(job, analysis=of(base), options=options, columns=columns)
 
