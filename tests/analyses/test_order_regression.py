@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import evidax
-from evidax.analyses.order_regression import order_regression
+from evidax import order_regression
 from tests.oracles.order import brute_force, zellner
 
 RNG = np.random.default_rng(5)

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import logsumexp
 
 import evidax
-from evidax.analyses.order_test import order_test
+from evidax import order_test
 from tests.oracles.order import brute_force, observations
 from tests.support import error, log_uniform, reference_records
 

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 import evidax
-from evidax.analyses.order_regression import order_regression
-from evidax.analyses.order_test import order_test
-from evidax.kernels import order
+from evidax import order_regression, order_test
 from tests.support import error, reference_records
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -20,7 +18,7 @@ SUMMARIES = COLUMN["means"], COLUMN["sds"], COLUMN["ns"]
 @pytest.mark.reference
 def test_matches_the_reference_and_the_library_under_jit_vmap_and_grad():
     def log_bf(scale, means, sds, ns):
-        return order.order_test(means, sds, ns, INCREASING, scale=scale)
+        return evidax.kernels.order_test(means, sds, ns, INCREASING, scale=scale)
 
     values, slopes = jax.jit(jax.vmap(jax.value_and_grad(log_bf)))(COLUMN["scale"], *SUMMARIES)
     expected = COLUMN["log_bf_e0"] + COLUMN["log_posterior_probability"] + np.log(24)
@@ -33,7 +31,7 @@ def test_matches_the_reference_and_the_library_under_jit_vmap_and_grad():
 def test_the_slope_in_the_means_is_right_and_a_bad_row_leaves_it_alone():
     def total(means):
         hypotheses = "m1 < m2 & m3 < m4; m1 < m2 & m3 > m4; m1 < m2"
-        logs = order.order_test(
+        logs = evidax.kernels.order_test(
             means, *SUMMARIES[1:], hypotheses, field="log_posterior_probability"
         )
         return jnp.nansum(jnp.exp(logs) * jnp.array([1, 1, 0])), jnp.exp(logs[:, 2])
@@ -58,7 +56,7 @@ def test_a_regression_matches_the_library_and_has_a_second_derivative():
     x[1, :, 0] = 1
 
     def log_bf(scale):
-        return order.order_regression(y, x, "x1 > x2", scale=scale)
+        return evidax.kernels.order_regression(y, x, "x1 > x2", scale=scale)
 
     values, second = jax.jit(lambda r: (log_bf(r), jax.hessian(lambda r: log_bf(r)[0])(r)))(0.5)
     scales = 0.5 + np.array([0, -1e-4, 1e-4])
@@ -70,4 +68,6 @@ def test_a_regression_matches_the_library_and_has_a_second_derivative():
 
 def test_refuses_a_derivative_in_the_group_sizes():
     with pytest.raises(evidax.ArgumentError, match="group sizes"):
-        jax.grad(lambda ns: order.order_test([0, 1], [1, 1], ns, "m1 < m2"))(jnp.full(2, 9.0))
+        jax.grad(lambda ns: evidax.kernels.order_test([0, 1], [1, 1], ns, "m1 < m2"))(
+            jnp.full(2, 9.0)
+        )

@@ -25,10 +25,10 @@ def score(columns: Columns, options: description.OrderRegressionOptions) -> Scor
         model, to_slopes = studies.fit(subspace)
         gram = np.tile(np.eye(model.effects.shape[1]), (len(y), 1, 1))
         return nuts.count_regression(
-            model.effects,
+            np.asarray(model.effects),
             gram,
             np.ones(len(y)),
-            model.df + 1,
+            np.full(len(y), float(y.shape[1])),
             scale,
             lambda draws, study: events(draws @ to_slopes[study].T, study),
             options,

@@ -149,6 +149,7 @@ def _look_ahead(
     # form[i] · (1, s, z) is the slope of −log(sites) in variable i.
     by_contrast = slopes.swapaxes(0, 1)
     weighted = jnp.concatenate([-fit.shift[1:, None], fit.precision[1:, None] * by_contrast], 1)
-    steps, empty = (jnp.arange(1, size), is_last), jnp.zeros((size, *weighted.shape[1:]))
-    form, (centres, spreads) = lax.scan(eliminate, empty, steps, reverse=True)
-    return 1 + jnp.maximum(form[0, 1], 0), -form[0, 0], centres, spreads
+    steps = jnp.arange(1, size), is_last
+    empty = jnp.zeros((size, *weighted.shape[1:]))
+    form, draws = lax.scan(eliminate, empty, steps, reverse=True)
+    return 1 + jnp.maximum(form[0, 1], 0), -form[0, 0], *draws

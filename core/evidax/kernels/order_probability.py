@@ -11,7 +11,7 @@ scales. Within a band the estimate is smooth, and its derivative is an estimate 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -44,12 +44,12 @@ _ANCHORS, _ANCHOR_WEIGHTS = (0.1, 0.3, 0.5, 0.7, 0.9), (0.1, 0.2, 0.4, 0.2, 0.1)
 
 
 class Probability(NamedTuple):
-    """log P and log(1 − P), with their standard errors."""
+    """log P and log(1 − P), with their standard errors, as JAX or NumPy arrays."""
 
-    log_inside: Array
-    log_outside: Array
-    inside_error: Array
-    outside_error: Array
+    log_inside: Any
+    log_outside: Any
+    inside_error: Any
+    outside_error: Any
 
 
 class _Sum(NamedTuple):

@@ -5,15 +5,13 @@ shift keep their even spread, so a few shifts give an unbiased mean and its stan
 """
 
 import functools
-from typing import Any, TypeVar
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 from numpy.typing import NDArray
-
-T = TypeVar("T", Array, NDArray[np.uint64])
 
 INDEX_BITS = 20  # the sequence has 2^20 points
 _POINT_BITS = 32
@@ -37,7 +35,8 @@ def shifts(key: Array, stream: ArrayLike, dimensions: int, replicates: int) -> A
     """Random fractions of shape (dimensions, replicates); a row is the same for any number."""
     counter = jnp.arange(1, dimensions * replicates + 1, dtype=jnp.uint64)
     start = _mix(key + jnp.asarray(stream).astype(jnp.uint64))
-    return _mix(start + counter * _GOLDEN).astype(jnp.uint32).reshape(dimensions, replicates)
+    bits: Array = _mix(start + counter * _GOLDEN)
+    return bits.astype(jnp.uint32).reshape(dimensions, replicates)
 
 
 def sobol_block(block: Array, size: int, dimensions: int) -> Array:
@@ -61,7 +60,7 @@ def to_uniform(fractions: Array) -> Array:
     return (fractions.astype(jnp.float64) + 0.5) * 2.0**-_POINT_BITS
 
 
-def _mix(x: T) -> T:
+def _mix(x: Any) -> Any:
     x = (x ^ (x >> 30)) * _MULTIPLIERS[0]
     x = (x ^ (x >> 27)) * _MULTIPLIERS[1]
     return x ^ (x >> 31)

@@ -6,7 +6,7 @@ from jax import Array
 from evidax.numerics import normal
 from evidax.numerics.elementary import log
 
-# Beyond this bound the excess over it is taken from a series, good to a relative 1e-6,
+# Beyond this bound the excess over it is taken from a series, good to a relative 1e-5,
 # since the direct formulas would subtract nearly equal numbers.
 _FAR = 60.0
 
@@ -26,7 +26,8 @@ def draw(bound: Array, uniform: Array) -> tuple[Array, Array]:
     )
     quantile = normal.lower_quantile(logarithm - jnp.where(upper_half, exponent, 0))
     inverse = 1 / jnp.maximum(bound, _FAR)
-    excess = -logarithm * inverse * (1 - (1 - logarithm / 2) * inverse * inverse)
+    ratio = logarithm * inverse * inverse
+    excess = -logarithm * inverse * (1 - inverse * inverse + ratio * (1 + ratio) / 2)
     value = jnp.where(far, bound + excess, jnp.where(upper_half, -quantile, quantile))
     return value, log(scaled_mass) - exponent
 

@@ -78,7 +78,8 @@ def _log_share_of_orderings(rows: Floats) -> float:
     """Count the orderings that the rows allow, by the sets of parameters that can come first."""
     size = rows.shape[1]
     below = [sum({1 << int(row.argmin()) for row in rows if row[k] > 0}) for k in range(size)]
-    sets, ways = np.zeros(1, np.int64), np.ones(1)
+    sets = np.zeros(1, np.int64)
+    ways: Any = np.ones(1)
     for _ in range(size):
         can_add = [(sets & (below[k] | 1 << k)) == below[k] for k in range(size)]
         grown = np.concatenate([sets[can] | 1 << k for k, can in enumerate(can_add)])

@@ -55,7 +55,7 @@ class OrderOptions(SamplerOptions):
             raise ArgumentError("gradient", "needs method='integrate'; counted draws have none")
         tolerance: object = self.tolerance
         if not isinstance(tolerance, Real) or not TOLERANCES[0] <= self.tolerance <= TOLERANCES[1]:
-            message = "must be from {:g} to {:g}, not {!r}".format(*TOLERANCES, tolerance)
+            message = f"must be from {TOLERANCES[0]:g} to {TOLERANCES[1]:g}, not {tolerance!r}"
             raise ArgumentError("tolerance", message)
         if self.rivals and len(set(self.rivals) & set(RIVALS)) < len(self.rivals):
             raise ArgumentError("rivals", f"may list each of {', '.join(RIVALS)} once")
@@ -193,7 +193,7 @@ def hypothesis_texts(text: str) -> tuple[str, ...]:
 
 
 def _integration_cost(restriction: Restriction, effort: float) -> float:
-    rows, effects = len(restriction.rows), restriction.subspace.basis.shape[1]
+    rows, effects = len(restriction.rows), len(restriction.subspace.basis.T)
     exact = 10.0 + 3 * effects
     if rows <= 1:
         return exact

@@ -101,9 +101,9 @@ def _subspace(equalities: Floats, of_groups: bool) -> Subspace:
         )
 
     leaders = list(range(len(identity)))
-    for k in np.flatnonzero(equalities.any(0)):
+    for k in np.flatnonzero(equalities.any(0)).tolist():
         leaders[k] = next(j for j in range(k + 1) if equalities[:, j].any() and are_equal(k, j))
-    membership = identity[np.ix_(leaders, np.unique(leaders))]
+    membership = identity[leaders][:, np.unique(leaders)]
     merged = membership.shape[1]
     others = len(equalities) - (len(identity) - merged)
     fixed = np.vstack([equalities @ membership, np.ones((int(of_groups), merged))])
