@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from evidax.tables.headers import normalise
+from evidax.tables.layouts import layout_of
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.analysis import Analysis
 from evidax.vocabulary.columns import Floats, Indices, Mask
@@ -29,6 +31,12 @@ class Request:
     ) -> Job[Any]:
         chosen = self.analysis.options(**{**self.options, **options})
         return make_job(self.analysis, chosen, columns, group)
+
+    def known_headers(self) -> set[str]:
+        """The normalised names by which a file's header row is recognised."""
+        names = [name for names in layout_of(self.analysis).headers.values() for name in names]
+        names += [*self.columns.values(), *getattr(self.reading, "predictors", ())]
+        return set(map(normalise, names)) - {""}
 
     def read_settings(self, sheet: Sheet, groups: Indices | None = None) -> dict[str, Any]:
         """Each setting as given, or from its column: per row, or per group of rows."""

@@ -13,7 +13,7 @@ from evidax.tables.numbers import Notation
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
 
-_ROWS_FOR_NOTATION = 2000  # enough to see a decimal mark, and few enough to cost nothing
+ROWS_FOR_NOTATION = 2000  # enough to see a decimal mark, and few enough to cost nothing
 
 
 class Caution(str):
@@ -183,7 +183,7 @@ class Sheet:
         self._has_notation = True
         numeric = (self._known.keys() | self._chosen.keys()) - _TEXT_QUANTITIES
         for index in {index for quantity in numeric for index in self._candidates(quantity)}:
-            if pa.types.is_string((cells := self._plain(index, _ROWS_FOR_NOTATION)).type):
+            if pa.types.is_string((cells := self._plain(index, ROWS_FOR_NOTATION)).type):
                 self.notation.learn(cells)
 
 

@@ -17,6 +17,7 @@ class Summary:
     columns: dict[str, str] = field(default_factory=dict)  # the header of each quantity used
     methods: dict[str, None] = field(default_factory=dict)
     notes: dict[str, int | None] = field(default_factory=dict)  # with their numbers of rows
+    remarks: Counter[str] = field(default_factory=Counter)  # of the results
     problems: Counter[Cause] = field(default_factory=Counter)
 
     def add(
@@ -30,7 +31,7 @@ class Summary:
         for result in results:
             self.methods[result.method] = None
             for text, some in result.remarked_rows().items():
-                self.note(text.removesuffix("."), len(some))
+                self.remarks[text] += len(some)
 
     def note(self, text: str, rows: int | None = None) -> None:
         self.notes[text] = None if rows is None else rows + (self.notes.get(text) or 0)
@@ -43,9 +44,17 @@ class Summary:
         return [
             f"Columns: {used}.",
             *list(self.methods)[:_MOST_METHODS],
-            *map(self._sentence, self.notes),
+            *self.sentences(),
             f"{self.problem_line()}." if self.problems else f"Scored {_rows(self.rows)}.",
         ]
+
+    def sentences(self) -> list[str]:
+        """The notes on the table, then the remarks on the results."""
+        remarks = (
+            text if rows == self.rows else f"{text.removesuffix('.')} ({_rows(rows)})."
+            for text, rows in self.remarks.items()
+        )
+        return [*map(self._sentence, self.notes), *remarks]
 
     def cautions(self) -> list[str]:
         """The notes that point at something in the data, and do not only describe the method."""

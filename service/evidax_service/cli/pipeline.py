@@ -14,8 +14,6 @@ from evidax.tables.errors import TableError
 from evidax.tables.files import sinks
 from evidax.tables.files.batches import Source
 from evidax.tables.files.sources import open_source
-from evidax.tables.headers import normalise
-from evidax.tables.layouts import layout_of
 from evidax.tables.numbers import Notation
 from evidax.tables.plans import Request
 from evidax.tables.requests import make_request
@@ -79,11 +77,9 @@ def _opened(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
 
 
 def _source(file: BinaryIO, request: Request, given: Input) -> Source:
-    known = [name for names in layout_of(request.analysis).headers.values() for name in names]
-    known += [*request.columns.values(), *getattr(request.reading, "predictors", ())]
     try:
         source = open_source(
-            file, set(map(normalise, known)) - {""}, sheet=given.sheet, encoding=given.encoding
+            file, request.known_headers(), sheet=given.sheet, encoding=given.encoding
         )
     except LookupError as error:
         raise ArgumentError("encoding", str(error)) from None

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import math
 from collections.abc import Set
 from typing import BinaryIO
 
@@ -14,7 +15,7 @@ from evidax.tables.files.batches import ROWS_PER_BATCH, Source
 from evidax.tables.numbers import Notation
 
 _SAMPLE_BYTES = 4 << 20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel, R and SPSS write
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what Excel and R write; the first that fits wins
 
 
 def open_source(
@@ -38,7 +39,10 @@ def open_source(
 
 def _encoding(sample: bytes) -> str:
     whole_units = sample if len(sample) % 2 == 0 or sample[:2] != b"\xff\xfe" else sample + b"\0"
-    match = charset_normalizer.from_bytes(whole_units, cp_isolation=_ENCODINGS, threshold=1).best()
+    matches = charset_normalizer.from_bytes(
+        whole_units, cp_isolation=_ENCODINGS, threshold=math.inf
+    )
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise TableError("the file is not text in a usual encoding; name it with --encoding")
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding

@@ -24,7 +24,10 @@ def read(file: BinaryIO, known: Set[str], sheet: str | None) -> Source:
         book = CalamineWorkbook.from_filelike(file)
         if sheet is not None and sheet not in book.sheet_names:
             raise TableError(f"there is no worksheet {sheet!r}, only {book.sheet_names}")
-        sheets = {n: book.get_sheet_by_name(n) for n in ([sheet] if sheet else book.sheet_names)}
+        sheets = {
+            n: book.get_sheet_by_name(n, load_merged_cells=False)
+            for n in ([sheet] if sheet else book.sheet_names)
+        }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise TableError(f"the file is not a workbook that can be read: {error}") from None
 

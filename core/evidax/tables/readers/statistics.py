@@ -24,7 +24,7 @@ _NOT_ONE_DF = Cause("f_not_one_df", "F equals t² only with one numerator df")
 _NEGATIVE_F = Cause("f_too_small", "F cannot be negative")
 
 
-def read_t(sheet: Sheet, reading: DesignReading, needs_sign: bool) -> tuple[Floats, Samples]:
+def read_t(sheet: Sheet, reading: DesignReading, needs_sign: Mask | bool) -> tuple[Floats, Samples]:
     with np.errstate(all="ignore"):
         t, unsigned, df = read_stated_t(sheet)
         if not (sheet.has("n") or sheet.has("n1") or df is not None):
@@ -61,14 +61,20 @@ def read_stated_t(sheet: Sheet) -> tuple[Floats, Mask, Floats | None]:
     return t, unsigned, df
 
 
-def signed(sheet: Sheet, t: Floats, unsigned: Mask, needs_sign: bool) -> Floats:
+def signed(sheet: Sheet, t: Floats, unsigned: Mask, needs_sign: Mask | bool) -> Floats:
     if sheet.has("direction"):
         sign = direction(sheet)
         sheet.reject(_SIGN_CONFLICT, needs_sign & (t < 0) & (sign > 0))
-        # Beside a direction column, a positive number is only a magnitude.
-        unsigned = np.isnan(sign) & (unsigned | ((t > 0) & (sign < 0).any()))
+        # A direction column that no other column calls for shows that these are magnitudes.
+        are_magnitudes = not any(map(sheet.has, ("abs_t", "report", "f", "p", "p_one_sided")))
+        unsigned = np.isnan(sign) & (unsigned | ((t > 0) & are_magnitudes))
         t = np.where(sign < 0, -np.abs(t), t)
-    elif needs_sign and sheet.has("t") and not (t < 0).any() and (t > 0).sum() >= _MANY_STUDIES:
+    elif (
+        np.any(needs_sign)
+        and sheet.has("t")
+        and not (t < 0).any()
+        and (t > 0).sum() >= _MANY_STUDIES
+    ):
         sheet.caution(
             "No t is negative. If they are unsigned, these results are wrong: add a direction"
         )
@@ -89,7 +95,7 @@ def _statistic(sheet: Sheet, quantity: str, rows: Mask) -> tuple[Found, Floats |
         value = pc.if_else(pc.equal(relation, "="), pc.replace_substring(value, " ", ""), relation)
         cells = pc.if_else(is_report, value, None if quantity == "report" else cells)
         sheet.notation.learn(cells)
-    elif quantity == "report" and sheet.header(quantity).casefold() != "statistic":
+    elif quantity == "report":  # a bare number there could be any statistic
         return Found(np.full(sheet.rows, np.nan)), None
     values = sheet.parse(cells, "f" if quantity == "f" else "t", rows)
     if not is_f.any():

@@ -11,6 +11,7 @@ from evidax.tables.readers import observations, plain
 from evidax.tables.readers.designs import WELCH
 from evidax.tables.readers.statistics import can_give_t, read_stated_t, read_t, signed
 from evidax.tables.sheet import Sheet
+from evidax.vocabulary.columns import Mask
 
 
 def is_raw(sheet: Sheet) -> bool:
@@ -37,19 +38,19 @@ def read_with_df(sheet: Sheet, request: Request) -> Plan:
     return Plan([Part(job)], sheet.problems)
 
 
-def needs_sign(request: Request, columns: dict[str, Any]) -> bool:
-    """Whether the result would change with the sign of t."""
+def needs_sign(request: Request, columns: dict[str, Any]) -> Mask | bool:
+    """Whether a row's result would change with the sign of t."""
     options = request.options
     intervals = [options.get(name) for name in ("interval", "null_interval")]
-    return bool(
+    for_all = bool(
         request.analysis.pools
         or options.get("alternative", "two-sided") != "two-sided"
         or options.get("posterior")
         or options.get("location_gradient")
         or any(interval and interval[0] != -interval[-1] for interval in intervals)
-        or np.any(columns.get("location", 0))
-        or "t_alternative" in columns
     )
+    shifted = np.not_equal(columns.get("location", 0), 0)
+    return for_all or np.asarray(shifted | np.isfinite(columns.get("t_alternative", np.inf)))
 
 
 def _read(sheet: Sheet, request: Request, with_df: bool) -> Plan:

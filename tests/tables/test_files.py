@@ -1,0 +1,127 @@
+"""A table gives the same result however it was saved, or a message that names the cause."""
+
+import io
+import json
+import zipfile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+from python_calamine import CalamineWorkbook
+
+import evidax
+from evidax.tables import TableError
+from evidax.tables.files import delimited, sinks
+from tests.tables.helpers import score_file
+
+HEADER, ROWS = ["study", "t", "n"], [["007", 2.31, 50], ["Müller", -0.45, 1200]]
+CLEAN = "study,t,n\n007,2.31,50\nMüller,-0.45,1200\n"
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def workbook(**sheets):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for index, row in enumerate(rows):
+                sheet.write_row(index + 1, 1, row)
+    return file.getvalue()
+
+
+def parquet():
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pa.table(list(zip(*ROWS, strict=True)), HEADER), file)
+    return file.getvalue()
+
+
+SAVINGS = {
+    "clean": CLEAN,
+    "bom and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "windows-1252": GERMAN.encode("cp1252"),
+    "utf-16 tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "grouped digits": GERMAN.replace("1200", "1.200"),
+    "quoted grouped digits": CLEAN.replace("1200", '"1,200"'),
+    "unicode minus": CLEAN.replace("-", "−"),
+    "title": f"Table 2: t test and n by study\n\n{CLEAN}",
+    "sep line": f"sep=;\n{GERMAN}",
+    "empty rows": CLEAN.replace("\n", "\n,,\n\n"),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "letter case": CLEAN.replace("t,n", "T Value,N"),
+    "spaces": CLEAN.replace(",", ", "),
+    "aligned": 'study      t      n\n"007"   2.31     50\nMüller -0.45   1200',
+    "r row names": '"study" "t" "n"\n"1" "007" 2.31 50\n"2" "Müller" -0.45 1200\n',
+    "json lines": "\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in ROWS),
+    "xlsx": workbook(notes=[["Coded twice"]], data=[["Table 2"], [], HEADER, *ROWS]),
+    "parquet": parquet(),
+}
+
+
+@pytest.mark.parametrize("content", SAVINGS.values(), ids=SAVINGS)
+def test_every_saving_gives_the_same_result(content):
+    table, _ = score_file(content)
+    assert table["study"] == ["007", "Müller"]
+    assert table["log_bf10"] == list(evidax.ttest([2.31, -0.45], [50, 1200]).log_bf10)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("a,b\n1,2\n", "no column for t.*'a', 'b'"),
+        ("t,tvalue,n\n1,2,30\n", "'t' and 'tvalue'"),
+        ("t,n\n2,31,50\n", "decimal comma"),
+        ("t;n\n2;1.200\n", "'1.200' in column 'n'.*--decimal"),
+        ('study,t,n\n"A,2,20\nB,3,30\n', "quote"),
+        ("t n1 n2\n2 20 20\n2    20\n", "write NA"),
+        ('{"t": 1, "n": 5}\n[1]\n', "line 2"),
+        (workbook(a=[HEADER, *ROWS], b=[HEADER, *ROWS]), "--sheet"),
+        (b"PK\x03\x04 broken", "not a workbook"),
+        ("t,n\n" + "9" * 20_000_000, "longer than"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
+)
+def test_an_unclear_file_gets_a_message(content, cause):
+    with pytest.raises(TableError, match=cause):
+        score_file(content)
+
+
+@given(st.lists(st.text('ab ,;"\né=', max_size=8), min_size=1, max_size=12), st.integers(30, 99))
+def test_text_comes_back_unchanged_wherever_the_batches_end(notes, chunk):
+    quoted = ['"' + note.replace('"', '""') + '"' for note in notes]
+    content = "t,n,note\n" + "".join(f"{i},20,{note}\n" for i, note in enumerate(quoted))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "_CHUNK_CHARACTERS", chunk)
+        table, _ = score_file(content)
+    assert table["note"] == notes
+    assert table["log_bf10"] == list(evidax.ttest(np.arange(len(notes)), 20).log_bf10)
+
+
+def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
+    cells = ["007", "=1+1", "http://a.invalid", "1.10", "2.5"]
+    with sinks.whole_or_not_at_all(path := tmp_path / "out.xlsx") as file:
+        sinks.writer_for(path)([pa.table({"=id": cells})], file)
+    rows = (
+        CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
+    )
+    assert [cell for (cell,) in rows] == ["=id", *cells[:-1], 2.5]
+    with zipfile.ZipFile(path) as book:
+        assert b"<f>" not in book.read("xl/worksheets/sheet1.xml")
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    (path := tmp_path / "out.csv").write_text("old")
+
+    def fail_midway():
+        with sinks.whole_or_not_at_all(path) as file:
+            file.write(b"half")
+            raise TableError
+
+    with pytest.raises(TableError):
+        fail_midway()
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("out.csv", "old")]

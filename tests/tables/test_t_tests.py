@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import evidax
+from evidax.tables import TableError
+from tests.tables.helpers import score_file
+
+A, B = np.array([5.1, 6.3, 4.8, 7.2, 6.6, 5.9]), np.array([4.2, 5.9, 4.1, 5.8, 6.7, 4.4])
+TWO, PAIRED, ONE = stats.ttest_ind(A, B), stats.ttest_rel(A, B), stats.ttest_1samp(A, 5)
+MEANS = f"{A.mean()},{A.std(ddof=1)},{B.mean()},{B.std(ddof=1)}"
+D = TWO.statistic / 3**0.5
+LONG = "subject,condition,score\n" + "".join(
+    f"{i},{name},{x}\n" for name, values in (("z", A), ("a", B)) for i, x in enumerate(values)
+)
+HEDGES = 0.922745608  # the correction at 10 df, from Hedges (1981)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "test"),
+    [
+        (f"t_value,n_1,n_2,N\n{TWO.statistic},6,6,12", {}, TWO),
+        (f"m1i,sd1i,m2i,sd2i,n1i,n2i\n{MEANS},6,6", {}, TWO),
+        (f"mean.e,sd.e,mean.c,sd.c,n.e,n.c\n{MEANS},6,6", {}, TWO),
+        (f"Cohen's d,n1,n2\n{D},6,6", {}, TWO),
+        (f"g,n1,n2\n{D * HEDGES},6,6", {}, TWO),
+        (f"p,direction,n1,n2\n{TWO.pvalue},+,6,6", {}, TWO),
+        (f"F,df1,df2,sign,n1,n2\n{TWO.statistic**2},1,10,positive,6,6", {}, TWO),
+        (f'result,direction,n1,n2\n"F(1, 10) = {TWO.statistic**2}, p = .2",1,6,6', {}, TWO),
+        (f"Mine,n1,n2\n{TWO.statistic},6,6", {"columns": {"t": "mine"}}, TWO),
+        (LONG, {"design": "independent"}, TWO),
+        (LONG, {"design": "paired"}, PAIRED),
+        (f"t,design\nt(5) = {PAIRED.statistic},Paired Samples T-Test", {}, PAIRED),
+        (f"t,df,n1,n2\n{PAIRED.statistic},5,6,6", {}, PAIRED),
+        (f"t,n1,n2\n{PAIRED.statistic},6,6", {"design": "paired"}, PAIRED),
+        (f"d_z,n\n{PAIRED.statistic / 6**0.5},6", {}, PAIRED),
+        (f"m1,sd1,m2,sd2,n,r,design\n{MEANS},6,{np.corrcoef(A, B)[0, 1]},within", {}, PAIRED),
+        (f"m1,sd1,m2,sd2,n,sd_diff\n{MEANS},6,{(A - B).std(ddof=1)}", {}, PAIRED),
+        (f"M,SD,N\n{A.mean()},{A.std(ddof=1)},6", {"null_value": 5}, ONE),
+        ("y\n" + "\n".join(map(str, A)), {"null_value": 5}, ONE),
+    ],
+    ids=lambda value: value.partition("\n")[0] if isinstance(value, str) else "",
+)
+def test_what_papers_report_gives_the_test_of_the_raw_data(content, options, test):
+    table, _ = score_file(content, alternative="greater", **options)
+    expected = evidax.ttest(test.statistic, 6, 6 * (test is TWO), alternative="greater")
+    assert table["log_bf10"] == [pytest.approx(expected.log_bf10, abs=1e-7)]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "status"),
+    [
+        ("t,df", "2,20", "design_missing"),
+        ("t,df,n1,n2", "2,35.6,20,20", "welch_df"),
+        ("t,n1,n2,design", "2,20,20,Welch's t-test", "welch_df"),
+        ("t,df,n1,n2", "2,30,20,20", "df_mismatch"),
+        ("t,df,n", "2,38,40", "n2_missing"),
+        ("t,n1,n2,design", "2,20,,between", "n2_missing"),
+        ("t,n1,n2", "2,20,twenty", "n2_unreadable"),
+        ("t,n,design", "2,20,mixed", "design_unknown"),
+        ("t,n", "2,20.5", "n_not_whole"),
+        ("t,n", "NA,20", "t_missing"),
+        ("t,n", "t < 1,20", "t_not_exact"),
+        ("t,n", "<1,20", "t_not_exact"),
+        ("p,n,direction", "< .05,20,+", "p_not_exact"),
+        ("p,n", ".05,20", "unsigned"),
+        ("F,n", "4,20", "unsigned"),
+        ("|t|,n", "2,20", "unsigned"),
+        ("t,n,direction", "-2,20,+", "direction_conflict"),
+        ("t,n,direction", '"F(2, 19) = 4",20,+', "f_not_one_df"),
+        ("d,n,design", "0.5,20,paired", "paired_needs_correlation"),
+        ("m1,sd1,m2,sd2,n,design", "1,1,2,1,20,paired", "paired_needs_correlation"),
+        ("d,n", "0.5,20", "design_missing"),
+        ("m1,sd1,m2,sd2,n1,n2", "1,0,2,1,20,20", "sd_not_positive"),
+        ("t,n,scale", "2,20,0", "scale_too_small"),
+    ],
+)
+def test_a_row_that_would_need_a_guess_is_named_for_what_it_is(header, row, status):
+    table, summary = score_file(f"{header}\n{row}\n", alternative="less")
+    assert table["status"] == [status]
+    assert np.isnan(table["log_bf10"]).all()
+    assert f"1 {status}" in summary
+
+
+def test_designs_and_kinds_of_report_mix_in_one_file():
+    content = "design,t,d,n1,n2\nbetween,2,,20,20\nWithin,2,,20,20\none sample,,0.5,16,\n"
+    table, summary = score_file(content, scale=1)
+    expected = evidax.ttest(2, [20, 20, 16], [20, 0, 0], prior=evidax.Cauchy(1))
+    assert table["log_bf10"] == pytest.approx(expected.log_bf10)
+    assert "Design: paired (1 row)" in summary
+    assert "scale 1 " in summary
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (LONG, "--design"),
+        ("mean,sd,n\n1,1,20", "--null-value"),
+        ("d,g,n1,n2\n1,1,9,9", "'d' and 'g'"),
+    ],
+)
+def test_a_table_that_would_need_a_guess_is_refused(content, cause):
+    with pytest.raises(TableError, match=cause):
+        score_file(content)
+
+
+def test_an_input_column_with_a_result_s_name_is_kept():
+    table, _ = score_file("status,t,n\npublished,2,20\n")
+    assert (table["status_input"], table["status"]) == (["published"], ["ok"])
