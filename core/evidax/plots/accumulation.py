@@ -1,0 +1,99 @@
+"""The evidence after each study in turn."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from evidax.plots import canvas
+from evidax.plots.batch import MOST_CURVES, Batch, Subject, asking, describe, from_job, omissions
+from evidax.plots.evidence_axis import FACTORS, evidence_axis
+from evidax.tables.scoring import Runner, run_here
+from evidax.vocabulary.columns import Floats
+
+ANALYSES = ("meta_analysis", "meta_ttest")
+_MOST_NAMED = 25  # studies whose slanted names fit below the axis
+_MODELS = {
+    "log_bf_effect": "Model-averaged",
+    "log_bf_fixed": "Fixed effect",
+    "log_bf_random": "Random effects",
+}
+
+
+class _Path(NamedTuple):
+    name: str
+    logs: Floats  # after each study; NaN for one that was left out
+
+
+def cumulative(
+    analysis: Subject,
+    /,
+    *args: Any,
+    labels: Iterable[Any] | None = None,
+    ax: Axes | None = None,
+    run: Runner = run_here,
+    **kwargs: Any,
+) -> Figure:
+    """Draw the Bayes factor for an effect after each study, in the order given.
+
+    Args:
+        analysis: `evidax.meta_analysis` or `evidax.meta_ttest`.
+        *args: That function's arguments.
+        labels: A name for each study.
+        ax: The axes to draw on; by default, those of a new figure.
+        run: What scores the jobs. Pass a client's `run` to have a server do it.
+        **kwargs: That function's keyword arguments.
+    """
+    return draw(from_job(describe(analysis, ANALYSES, args, kwargs), labels, run), ax)
+
+
+def draw(batch: Batch, ax: Axes | None = None) -> Figure:
+    is_named = batch.rows == 1 and batch.job.studies <= _MOST_NAMED
+    has_labels = is_named and batch.study_name.labels is not None
+    ax = canvas.axes(ax, canvas.HEIGHT + 0.8 * has_labels)
+    causes: dict[str, None] = {}
+    paths = [path for path in _paths(batch, causes) if np.isfinite(path.logs).any()]
+    entries: list[tuple[Artist, str]] = []
+    for index, (name, logs) in enumerate(paths):
+        steps = np.flatnonzero(np.isfinite(logs))
+        style = canvas.curve_style(index, len(paths))
+        marker = "o" if len(logs) <= 2 * _MOST_NAMED and canvas.is_few(len(paths)) else ""
+        (line,) = ax.plot([0, *(steps + 1)], [0, *logs[steps]], marker=marker, ms=3.5, **style)
+        entries.append((line, name))
+    if len(paths) > 1 and canvas.is_few(len(paths)):
+        canvas.legend(ax, entries)
+
+    ax.set_xlabel("Studies, in the order given")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    if has_labels:
+        names = [canvas.shortened(batch.study_name(i), 24) for i in range(batch.job.studies)]
+        slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        ax.set_xticks(range(1, len(names) + 1), names, **slant, **canvas.as_text(names))
+    factor = FACTORS["log_bf10"]._replace(title="Bayes factor for an effect")
+    heights = np.concatenate([[0], *(path.logs for path in paths)])
+    notes = evidence_axis(ax, factor, heights, compress=batch.rows > 1)
+
+    drawn = paths[:1] if batch.rows == 1 else paths
+    notes += omissions(batch.rows, min(batch.rows, MOST_CURVES), len(drawn), "groups")
+    if skipped := sum(np.isnan(path.logs).sum() for path in drawn):
+        notes.append(f"Studies that add no point: {skipped:,}.")
+    return canvas.finish(ax, notes + list(causes))
+
+
+def _paths(batch: Batch, causes: dict[str, None]) -> Iterator[_Path]:
+    """One for each group, or for each model of a single meta-analysis."""
+    for job, rows in batch.sample():
+        assert job.groups is not None
+        result = batch.run(asking(job, cumulative=True))
+        causes |= {f"Cause: {cause.message}.": None for cause in result.problems}
+        if batch.rows == 1 and job.analysis.name == "meta_analysis":
+            for field, name in _MODELS.items():
+                yield _Path(name, getattr(result, f"cumulative_{field}"))
+        else:
+            logs = getattr(result, f"cumulative_{next(iter(result.outputs()))}")
+            for row, own in zip(rows, np.split(logs, job.groups.starts[1:-1]), strict=True):
+                yield _Path(batch.row_name(row), own)

@@ -1,0 +1,178 @@
+"""What a figure is of: jobs, the names of their rows, and what scores them."""
+
+import importlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from evidax.tables.plans import Part
+from evidax.tables.readers.statistics import read_stated_t, signed
+from evidax.tables.scoring import Runner, Scored
+from evidax.vocabulary import catalog
+from evidax.vocabulary.columns import Indices
+from evidax.vocabulary.jobs import Groups, Job
+from evidax.vocabulary.problems import ArgumentError
+from evidax.vocabulary.results import Result
+
+Subject = Callable[..., Any] | str  # an analysis's function, or its name
+
+MOST_CURVES = 400  # more add ink and computing time, but nothing that the eye can see
+
+# Options that add fields or cost to a result, and their values for a figure that needs none.
+_EXTRAS = dict.fromkeys(
+    ("gradient", "location_gradient", "posterior", "cumulative", "leave_one_out", "keep_draws"),
+    False,
+)
+
+
+@dataclass(frozen=True)
+class Names:
+    """Labels by position. Where there is none, the position stands in, counted from 1."""
+
+    noun: str
+    labels: Any = None
+
+    def __call__(self, index: int) -> str:
+        label = None if self.labels is None else self.labels[int(index)]
+        label = label.as_py() if hasattr(label, "as_py") else label
+        is_empty = label is None or label != label or not str(label).strip()
+        return f"{self.noun} {index + 1}" if is_empty else str(label)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A row is what gets one result: a study, or in a pooled analysis a group of them."""
+
+    parts: Sequence[Part]
+    rows: int  # with those that are in no part, as the analysis refused them
+    run: Runner
+    study_name: Names
+    row_name: Names
+    results: Sequence[Result] = ()  # one for each part, where they are known
+    unsigned: int = 0  # studies whose t is only a magnitude, which a two-sided test allows
+
+    @property
+    def job(self) -> Job[Any]:
+        """The first job. All are of one analysis, and a pooled analysis has only one."""
+        return self.parts[0].job
+
+    @property
+    def noun(self) -> str:
+        return "studies" if self.job.groups is None else "groups"
+
+    def sample(self, most: int = MOST_CURVES) -> Iterator[tuple[Job[Any], Indices]]:
+        """Jobs for at most that many rows, evenly spaced over the batch, with those rows."""
+        wanted = evenly_spaced(self.rows, most)
+        for job, own in self.parts:
+            places = wanted if own is None else np.flatnonzero(np.isin(own, wanted))
+            if len(places):
+                yield take(job, places), places if own is None else own[places]
+
+
+def describe(
+    analysis: Subject,
+    suitable: Collection[str],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+) -> Job[Any]:
+    """The job that the analysis's own function would score."""
+    name = getattr(analysis, "__name__", analysis)
+    if not isinstance(name, str) or name not in suitable:
+        given = name if isinstance(name, str) else type(name).__name__
+        message = f"must be one of the functions {', '.join(suitable)}, not {given!r}"
+        raise ArgumentError("analysis", message)
+    module = importlib.import_module(f"{catalog.__name__}.{name}")
+    job: Job[Any] = getattr(module, name)(*args, **kwargs)
+    return job
+
+
+def from_job(job: Job[Any], labels: Iterable[Any] | None, run: Runner) -> Batch:
+    studies = Names("Study", listed(labels, job.studies))
+    rows = studies if job.groups is None else Names("Group", job.groups.labels)
+    return Batch([Part(job)], job.rows, run, studies, rows)
+
+
+def from_table(scored: Scored, run: Runner) -> Batch:
+    sheet, (job, own_rows) = scored.sheet, scored.parts[0]
+    if job.groups is None and scored.front is not None:
+        labels = scored.front.column(0)
+    else:
+        labels = sheet.cells("label") if sheet.has("label") else None
+    studies = rows = Names("Row", labels)
+    if job.groups is not None:
+        rows = Names("Group", sheet.labels("group")[1])
+    count = job.rows if own_rows is None else len(sheet.labels("study")[1])
+    return Batch(scored.parts, count, run, studies, rows, scored.results, _unsigned(scored))
+
+
+def _unsigned(scored: Scored) -> int:
+    """How many scored t tests a test that needs the sign would have refused."""
+    sheet, job = scored.sheet, scored.parts[0].job
+    if job.analysis.name != "ttest" or scored.front is not None:
+        return 0
+    from_p = "p" in sheet.used or "p_one_sided" in sheet.used
+    with np.errstate(all="ignore"):
+        stated, unsigned, _ = read_stated_t(sheet)
+    signed(sheet, job.columns["t"], unsigned | (np.isnan(stated) & from_p), True)
+    return int(np.count_nonzero(sheet.rejected & ~np.isnan(job.columns["t"])))
+
+
+def names_for(result: Result, labels: Iterable[Any] | None) -> Names:
+    """Names for a result's rows: the caller's, or else its groups'."""
+    given = listed(labels, int(np.prod(result.shape)))
+    if hasattr(result, "group"):
+        return Names("Group", result.group if given is None else given)
+    return Names("Study", given)
+
+
+def listed(labels: Iterable[Any] | None, count: int) -> list[Any] | None:
+    if labels is None:
+        return None
+    flat = [labels] if isinstance(labels, str) else list(getattr(labels, "flat", labels))
+    if len(flat) != count:
+        raise ArgumentError("labels", f"needs {count:,} labels, not {len(flat):,}")
+    return flat
+
+
+def evenly_spaced(count: int, most: int) -> Indices:
+    """At most that many positions, the first and the last among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def take(job: Job[Any], rows: Indices) -> Job[Any]:
+    """The job for these rows, which may repeat. Its studies come group after group."""
+    studies, groups = rows, None
+    if job.groups is not None:
+        sizes = np.diff(job.groups.starts)[rows]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        groups = Groups(starts, np.arange(starts[-1]), np.arange(len(rows)))
+        studies = groups.positions + np.repeat(job.groups.starts[rows] - starts[:-1], sizes)
+    columns = {
+        column.name: job.columns[column.name][rows if column.is_setting else studies]
+        for column in job.analysis.columns
+    }
+    return replace(job, columns=columns, shape=(len(rows),), groups=groups)
+
+
+def asking(job: Job[Any], **options: Any) -> Job[Any]:
+    """The job with these options where it has them, no other extras, and no sampling by NUTS."""
+    changes: dict[str, Any] = {**_EXTRAS, **options}
+    if job.analysis.name == "ttest":
+        changes["method"] = "quadrature"
+    own = {field.name for field in fields(job.options)}
+    chosen = replace(job.options, **{name: changes[name] for name in own & changes.keys()})
+    return replace(job, options=chosen)
+
+
+def omissions(total: int, tried: int, drawn: int, noun: str) -> list[str]:
+    """Sentences on the rows that a figure does not show."""
+    notes = []
+    if tried < total:
+        notes.append(
+            f"A sample of {tried:,} of the {total:,} {noun}, evenly spaced in their order."
+        )
+    if drawn < tried:
+        notes.append(f"Not shown, for lack of a result: {tried - drawn:,} of {tried:,} {noun}.")
+    return notes

@@ -1,0 +1,80 @@
+"""The figures by name, and which of them suit a batch."""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from evidax.plots import (
+    accumulation,
+    batch_overview,
+    densities,
+    forest_plot,
+    ratio_distribution,
+    robustness_curve,
+)
+from evidax.plots.batch import MOST_CURVES, Batch
+from evidax.vocabulary import catalog
+from evidax.vocabulary.problems import ArgumentError
+
+
+class Kind(NamedTuple):
+    draw: Callable[[Batch], Figure]
+    analyses: Collection[str]
+    caption: str
+    needs_sign: bool = False
+
+
+KINDS = {
+    "overview": Kind(batch_overview.draw, catalog.SUMMARIES, "An overview of the results."),
+    "forest": Kind(
+        forest_plot.draw,
+        forest_plot.ANALYSES,
+        "Estimates of the effect, with their intervals.",
+        needs_sign=True,
+    ),
+    "prior-posterior": Kind(
+        densities.draw,
+        densities.ANALYSES,
+        "The effect’s density before and after the data, given that there is an effect.",
+        needs_sign=True,
+    ),
+    "cumulative": Kind(
+        accumulation.draw, accumulation.ANALYSES, "The evidence after each study in turn."
+    ),
+    "robustness": Kind(
+        robustness_curve.draw,
+        robustness_curve.ANALYSES,
+        "How the Bayes factor depends on the scale of the prior.",
+    ),
+    "likelihood-ratio": Kind(
+        ratio_distribution.draw,
+        ratio_distribution.ANALYSES,
+        "The posterior distribution of the likelihood ratio.",
+    ),
+}
+
+
+def draw(name: str, batch: Batch) -> Figure:
+    if name not in (choices := suitable(batch)):
+        message = f"must be one that this analysis has ({', '.join(choices)}), not {name!r}"
+        raise ArgumentError("figure", message)
+    if KINDS[name].needs_sign and batch.unsigned:
+        message = f"{name} needs each effect’s sign, which {batch.unsigned:,} of the rows lack"
+        raise ArgumentError("figure", f"{message}; add a direction column")
+    return KINDS[name].draw(batch)
+
+
+def suitable(batch: Batch) -> list[str]:
+    """The names of the figures that the analysis has, with its usual one first."""
+    analysis = batch.job.analysis.name
+    names = [name for name, kind in KINDS.items() if analysis in kind.analyses]
+    if analysis == "sensitivity":
+        usual = "robustness"
+    elif batch.job.groups is not None:
+        usual = "forest"
+    elif "likelihood-ratio" in names and batch.rows <= MOST_CURVES:
+        usual = "likelihood-ratio"
+    else:
+        usual = "robustness" if batch.rows == 1 else "overview"
+    return sorted(names, key=lambda name: name != usual)

@@ -1,0 +1,150 @@
+"""The Bayes factor against the scale of its prior."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+from scipy.interpolate import CubicHermiteSpline
+
+from evidax.plots import canvas
+from evidax.plots.batch import (
+    MOST_CURVES,
+    Batch,
+    Subject,
+    asking,
+    describe,
+    evenly_spaced,
+    from_job,
+    names_for,
+    omissions,
+)
+from evidax.plots.evidence_axis import FACTORS, evidence_axis, written
+from evidax.tables.scoring import Runner, run_here
+from evidax.vocabulary.catalog import sensitivity
+from evidax.vocabulary.columns import Floats
+from evidax.vocabulary.jobs import Job
+from evidax.vocabulary.problems import ArgumentError
+from evidax.vocabulary.robustness import SensitivityResult
+
+ANALYSES = (*sensitivity.BASES, "sensitivity")
+_SMOOTH = 120  # points of a drawn curve
+
+
+class _Curve(NamedTuple):
+    name: str
+    result: SensitivityResult
+    row: int
+
+    def field(self, name: str) -> Floats:
+        return np.asarray(getattr(self.result, name)[np.unravel_index(self.row, self.result.shape)])
+
+
+def robustness(
+    analysis: Subject | SensitivityResult,
+    /,
+    *args: Any,
+    labels: Iterable[Any] | None = None,
+    ax: Axes | None = None,
+    run: Runner = run_here,
+    **kwargs: Any,
+) -> Figure:
+    """Draw the Bayes factor against the scale of its prior, with a curve for each result.
+
+    Args:
+        analysis: A function with a prior scale, such as `evidax.ttest`; or a result of
+            `evidax.sensitivity`, where you choose the range, the field and the hypothesis.
+        *args: That function's arguments.
+        labels: A name for each study.
+        ax: The axes to draw on; by default, those of a new figure.
+        run: What scores the jobs. Pass a client's `run` to have a server do it.
+        **kwargs: That function's keyword arguments.
+    """
+    if not isinstance(analysis, SensitivityResult):
+        return draw(from_job(describe(analysis, sensitivity.BASES, args, kwargs), labels, run), ax)
+    if args or kwargs:
+        raise ArgumentError("analysis", "is a result already, and takes no further arguments")
+    name, total = names_for(analysis, labels), np.size(analysis.log_bf)
+    curves = [_Curve(name(row), analysis, row) for row in evenly_spaced(total, MOST_CURVES)]
+    return _draw(curves, total, "groups" if hasattr(analysis, "group") else "studies", ax)
+
+
+def draw(batch: Batch, ax: Axes | None = None) -> Figure:
+    curves = []
+    for job, rows in batch.sample():
+        result = batch.run(_over_scales(job))
+        curves += [_Curve(batch.row_name(row), result, place) for place, row in enumerate(rows)]
+    return _draw(curves, batch.rows, batch.noun, ax)
+
+
+def _over_scales(job: Job[Any]) -> Job[Any]:
+    """The sensitivity analysis, over a range that holds the stated scale."""
+    if job.analysis.name == "sensitivity":
+        return job
+    usual: Any = sensitivity.around(asking(job)).options
+    lowest, highest = min(usual.lowest_scale, usual.scale), max(usual.highest_scale, usual.scale)
+    return sensitivity.around(asking(job), lowest_scale=lowest, highest_scale=highest)
+
+
+def _draw(curves: Sequence[_Curve], total: int, noun: str, ax: Axes | None) -> Figure:
+    ax = canvas.axes(ax)
+    ax.set_xlabel("Scale of the prior")
+    curves = [c for c in curves if np.isfinite([c.field("curve"), c.field("curve_dscale")]).all()]
+    notes = omissions(total, min(total, MOST_CURVES), len(curves), noun)
+    if not curves:
+        return canvas.finish(ax, notes)
+
+    options = curves[0].result.options
+    entries: list[tuple[Artist, str]] = []
+    heights = []
+    for index, curve in enumerate(curves):
+        scales, logs = _smooth(curve)
+        (line,) = ax.plot(scales, logs, **canvas.curve_style(index, len(curves)))
+        heights.append(logs)
+        if canvas.is_few(len(curves)):
+            ax.plot(options.scale, curve.field("log_bf"), "o", color=line.get_color(), mec="white")
+            entries.append((line, curve.name))
+    stated = ax.axvline(options.scale, color=canvas.GREY, linewidth=0.8, linestyle=":")
+    entries.append((stated, f"Stated scale, {options.scale:.3g}"))
+    if len(curves) == 1:
+        entries = _mark_values(ax, curves[0], ax.lines[-2])
+    canvas.legend(ax, entries)
+
+    _scale_axis(ax, options.lowest_scale, options.highest_scale, options.scale)
+    heights.append(np.array([curve.field("log_bf") for curve in curves]))
+    factor = FACTORS[options.bayes_factor]
+    notes += evidence_axis(ax, factor, np.concatenate(heights), compress=len(curves) > 1)
+    if options.entries > 1:
+        notes.append(f"For hypothesis {options.entry + 1} of {options.entries}.")
+    return canvas.finish(ax, notes)
+
+
+def _smooth(curve: _Curve) -> tuple[Floats, Floats]:
+    """The curve between its points, from their values and exact slopes."""
+    scales = curve.result.scales
+    slopes = scales * curve.field("curve_dscale")
+    between = np.geomspace(scales[0], scales[-1], _SMOOTH)
+    spline = CubicHermiteSpline(np.log(scales), curve.field("curve"), slopes)
+    return between, spline(np.log(between))
+
+
+def _mark_values(ax: Axes, curve: _Curve, stated: Artist) -> list[tuple[Artist, str]]:
+    value, scale = float(curve.field("log_bf")), curve.result.options.scale
+    largest, where = float(curve.field("log_bf_max")), float(curve.field("scale_at_max"))
+    (peak,) = ax.plot(where, largest, "D", color=canvas.INK, mfc="white", ms=5, clip_on=False)
+    return [
+        (stated, f"Stated scale {scale:.3g}: {written(value)}"),
+        (peak, f"Upper bound at {where:.3g}: {written(largest)}"),
+    ]
+
+
+def _scale_axis(ax: Axes, lowest: float, highest: float, stated: float) -> None:
+    lowest, highest = min(lowest, stated / 1.1), max(highest, stated * 1.1)
+    ax.set_xscale("log")
+    ax.set_xlim(lowest, highest)
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if highest < 2e3 * lowest else (1,)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())

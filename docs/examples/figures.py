@@ -1,0 +1,38 @@
+"""Draw each of the figures, from simulated studies.
+
+`python docs/examples/figures.py docs/images` renews the manual's images.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import evidax
+from evidax import plots
+
+folder = Path(sys.argv[1] if len(sys.argv) > 1 else tempfile.mkdtemp())
+rng = np.random.default_rng(4)
+
+# A large corpus of one-sample t tests, in which half of the effects are 0.
+n = rng.integers(15, 400, 100_000)
+t = rng.normal(0, 0.3, len(n)) * rng.integers(0, 2, len(n)) * np.sqrt(n) + rng.standard_t(n - 1)
+
+# Eight replications of one effect.
+se = rng.uniform(0.1, 0.25, 8)
+d = rng.normal(0.25, np.hypot(se, 0.1))
+labs = [f"Lab {letter}" for letter in "ABCDEFGH"]
+
+names = ["Pilot (n = 24)", "Main study (n = 90)", "Replication (n = 200)"]
+figures = {
+    "robustness": plots.robustness(evidax.ttest, [2.7, 3.9, 0.6], [24, 90, 200], labels=names),
+    "overview": plots.overview(evidax.ttest(t, n)),
+    "prior-posterior": plots.prior_posterior(evidax.ttest, 2.7, 40),
+    "forest": plots.forest(evidax.meta_analysis, d, se, measure="d", labels=labs),
+    "cumulative": plots.cumulative(evidax.meta_analysis, d, se, measure="d", labels=labs),
+    "likelihood-ratio": plots.likelihood_ratio(evidax.lr_normal, 2.7, 39, k=0.1),
+}
+for name, figure in figures.items():
+    figure.savefig(folder / f"{name}.png", dpi=120)
+print(f"Wrote {len(figures)} figures to {folder}")
