@@ -1,0 +1,175 @@
+"""On a real cluster, a partitioned Parquet data set gives what one process gives for the table."""
+
+import os
+import pickle
+import signal
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evidax
+from evidax.tables import TableError, TableNote, score_with_summary
+from evidax.tables.scorer import Scorer
+
+dd = pytest.importorskip("dask.dataframe")
+distributed = pytest.importorskip("distributed")
+
+PARTITIONS = 4
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+        ) as workers,
+        distributed.Client(workers) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def stored(cluster, tmp_path):
+    def store(table):
+        for number, rows in enumerate(np.array_split(np.arange(len(table)), PARTITIONS)):
+            table.iloc[rows].to_parquet(tmp_path / f"part.{number}.parquet", index=False)
+        return dd.read_parquet(tmp_path)
+
+    return store
+
+
+def assert_equal(got, expected):
+    pd.testing.assert_frame_equal(
+        got, expected, check_dtype=False, check_categorical=False, rtol=1e-10
+    )
+
+
+def assert_same(partitioned, table, analysis, **options):
+    with warnings.catch_warnings(action="ignore", category=TableNote):
+        got = Scorer(analysis, **options)(partitioned).compute().reset_index(drop=True)
+    assert_equal(got, score_with_summary(table, analysis, **options)[0])
+    return got
+
+
+def pooled_studies():
+    rng = np.random.default_rng(1)
+    return pd.DataFrame(
+        {
+            "group": rng.choice(["sleep", " sleep", "mood", "pain", "diet", "noise"], 40),
+            "t": rng.normal(1, 1, 40),
+            "n": rng.integers(10, 90, 40),
+        }
+    )
+
+
+def observations(conditions, studies=7, size=6):
+    """Shuffled, so that studies span partitions and meet their conditions in different orders."""
+    rng = np.random.default_rng(2)
+    rows = [(s, c) for s in range(studies) for c in conditions for _ in range(size)]
+    table = pd.DataFrame(rows, columns=["study", "condition"])
+    table["y"], table["dose"], table["age"] = rng.normal(size=(3, len(table)))
+    return table.sample(frac=1, random_state=3).reset_index(drop=True)
+
+
+def test_a_scorer_survives_pickling():
+    scorer = Scorer("ttest", prior=evidax.Cauchy(1.0), alternative="greater")
+    scored = pickle.loads(pickle.dumps(scorer))(pd.DataFrame({"t": [2.5], "n": [30]}))
+    expected = evidax.ttest(2.5, 30, prior=evidax.Cauchy(1.0), alternative="greater")
+    assert scored.log_bf10[0] == expected.log_bf10
+
+
+def test_a_wrong_option_raises_before_any_table_is_seen():
+    with pytest.raises(evidax.ArgumentError, match="alternatve"):
+        Scorer("ttest", alternatve="less")
+
+
+def test_rows_keep_their_order_columns_and_statuses(stored):
+    table = pooled_studies().assign(status="draft")
+    table.loc[[0, 17], "t"] = np.nan
+    got = assert_same(stored(table), table, "ttest")
+    assert (got.status != "ok").sum() == 2
+
+
+def test_the_decimal_mark_of_one_partition_serves_the_others(stored):
+    table = pd.DataFrame({"t": ["2,5", "1,250", "1.250", "3,125"], "n": 30})
+    got = assert_same(stored(table), table, "ttest")
+    assert got.log_bf10[1] == pytest.approx(evidax.ttest(1.25, 30).log_bf10)
+
+
+def test_a_direction_in_one_partition_makes_magnitudes_of_the_others(stored):
+    table = pd.DataFrame({"t": 2.0, "n": 30, "direction": ["+", "", "+", "-"]})
+    got = assert_same(stored(table), table, "ttest", alternative="greater")
+    assert got.status[1] == "unsigned"
+
+
+def test_reports_in_one_partition_decide_what_the_column_is(stored):
+    table = pd.DataFrame({"statistic": ["2.1", "0.4", "t(29) = 2.2", "1.7"], "n": 30})
+    assert_same(stored(table), table, "ttest")
+
+
+def test_group_1_is_the_condition_that_comes_first_in_the_whole_table(stored):
+    table = observations(["drug", "placebo"])
+    got = assert_same(stored(table), table, "ttest", alternative="greater")
+    assert set(got.group1) == {table.condition[0]}
+
+
+def test_studies_that_do_not_suit_the_analysis_are_bad_rows_wherever_they_land(stored):
+    table = observations(["low", "mid", "high"])
+    table = table[(table.study == 3) | (table.condition == "mid")].reset_index(drop=True)
+    got = assert_same(stored(table), table, "anova")
+    assert (got.status == "ok").sum() == 1
+
+
+def test_a_study_may_give_several_rows(stored):
+    table = observations(["all"], size=12)
+    got = assert_same(stored(table), table, "lr_elimination", predictors=["dose", "age"])
+    assert len(got) > table.study.nunique()
+
+
+def test_cumulative_meta_analyses_take_their_studies_in_the_order_of_the_table(stored):
+    table = pooled_studies()
+    assert_same(stored(table), table, "meta_ttest", cumulative=True)
+
+
+def test_without_a_group_column_all_partitions_are_one_meta_analysis(stored):
+    table = pooled_studies().drop(columns="group")
+    assert assert_same(stored(table), table, "meta_ttest").studies.tolist() == [len(table)]
+
+
+def test_groups_may_be_the_folders_of_the_data_set(cluster, tmp_path):
+    pooled_studies().rename(columns={"group": "topic"}).to_parquet(tmp_path, partition_cols="topic")
+    partitioned = dd.read_parquet(tmp_path)
+    table = partitioned.compute().reset_index(drop=True)
+    assert_same(partitioned, table, "meta_ttest", group="topic")
+
+
+def test_mistakes_in_the_table_raise_and_cautions_reach_the_caller(stored):
+    table = observations(["drug", "placebo"])
+    table.loc[50, "y"] = np.nan
+    with pytest.raises(TableError, match="found no column for r"):
+        Scorer("correlation")(stored(table))
+    with pytest.warns(TableNote, match="Missing observations"):
+        Scorer("ttest")(stored(table))
+
+
+def test_results_are_the_same_when_a_worker_is_killed_midway(cluster, stored, tmp_path_factory):
+    table, folder = pooled_studies(), tmp_path_factory.mktemp("kill")
+
+    def die_once(rows, partition_info=None):
+        if partition_info["number"] == PARTITIONS - 1 and (folder / "armed").exists():
+            (folder / "armed").rename(folder / "fired")
+            os.kill(os.getpid(), signal.SIGKILL)
+        return rows
+
+    partitioned = stored(table)
+    lazy = Scorer("meta_ttest")(partitioned.map_partitions(die_once, meta=partitioned._meta))
+    (folder / "armed").touch()
+    got = lazy.compute().reset_index(drop=True)
+    assert (folder / "fired").exists()
+    assert_equal(got, score_with_summary(table, "meta_ttest")[0])
