@@ -29,9 +29,8 @@ def log_bayes_factor(model: LinearModel, scale: Floats) -> Any:
     return _log_bayes_factor(*_padded_model(model), scale)
 
 
-def one_row(model: LinearModel, row: Floats, scale: Floats) -> Probability:
-    found: Probability = _one_row(*_padded_model(model), _padded(row, _EFFECTS), scale)
-    return found
+def log_sides(model: LinearModel, row: Floats, scale: Floats) -> Any:
+    return _log_sides(*_padded_model(model), _padded(row, _EFFECTS), scale)
 
 
 def many_rows(
@@ -49,7 +48,7 @@ def many_rows(
     return found
 
 
-INTEGRALS = Integrals(log_bayes_factor, one_row, many_rows)
+INTEGRALS = Integrals(log_bayes_factor, log_sides, many_rows)
 
 
 @batched(_EXACT_SIZES)
@@ -61,9 +60,9 @@ def _log_bayes_factor(precisions: Array, effects: Array, df: Array, scale: Array
 
 
 @batched(_EXACT_SIZES)
-def _one_row(precisions: Array, effects: Array, df: Array, row: Array, scale: Array) -> Probability:
+def _log_sides(precisions: Array, effects: Array, df: Array, row: Array, scale: Array) -> Array:
     model = LinearModel(precisions, effects, df)
-    return _with_slopes(lambda r: jax.vmap(order_probability.of_one_row)(model, row, r), scale)
+    return lax.complex(*value_and_slope(lambda r: jax.vmap(g_grid.log_sides)(model, row, r), scale))
 
 
 def _many_rows(
@@ -79,21 +78,17 @@ def _many_rows(
 ) -> Probability:
     model = LinearModel(precisions, effects, df)
     one = functools.partial(order_probability.probability, tolerance=tolerance, thorough=thorough)
-    return _with_slopes(lambda r: jax.vmap(one)(model, rows, r, key), scale)
+    value, slope = value_and_slope(lambda r: jax.vmap(one)(model, rows, r, key), scale)
+    return value._replace(
+        log_inside=lax.complex(value.log_inside, slope.log_inside),
+        log_outside=lax.complex(value.log_outside, slope.log_outside),
+    )
 
 
 @functools.cache
 def _simulator(backend: str) -> Callable[..., Any]:
     sizes = order_probability.studies_at_once(backend)
     return batched(sizes, shared=("tolerance", "thorough"))(_many_rows)
-
-
-def _with_slopes(function: Callable[[Array], Probability], scale: Array) -> Probability:
-    value, slope = value_and_slope(function, scale)
-    return value._replace(
-        log_inside=lax.complex(value.log_inside, slope.log_inside),
-        log_outside=lax.complex(value.log_outside, slope.log_outside),
-    )
 
 
 def _padded_model(model: Any) -> tuple[Floats, Floats, Floats]:

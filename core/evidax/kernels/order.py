@@ -155,6 +155,6 @@ def _many_rows(
 
 _INTEGRALS = Integrals(
     log_bayes_factor=jax.jit(functools.partial(_over_studies, g_grid.log_bayes_factor)),
-    one_row=jax.jit(functools.partial(_over_studies, order_probability.of_one_row)),
+    log_sides=jax.jit(functools.partial(_over_studies, g_grid.log_sides)),
     many_rows=_many_rows,
 )

@@ -24,7 +24,7 @@ class Integrals(NamedTuple):
     """`g_grid`'s and `order_probability`'s functions, over studies."""
 
     log_bayes_factor: Callable[[LinearModel, Any], Any]
-    one_row: Callable[[LinearModel, Any, Any], Probability]
+    log_sides: Callable[[LinearModel, Any, Any], Any]
     many_rows: Callable[[LinearModel, Any, Any, Any, float], Probability]
 
 
@@ -42,7 +42,9 @@ class Studies:
             return self._exactly(0.0)
         model, rows = self.fit(restriction.subspace)[0], self.rows_on_effects(restriction)
         if len(restriction.rows) == 1:
-            return self.integrals.one_row(model, rows[:, 0], self.scale)
+            inside, outside = self.integrals.log_sides(model, rows[:, 0], self.scale).T
+            no_error = self.xp.zeros_like(self.scale)
+            return Probability(inside, outside, no_error, no_error)
         return self.integrals.many_rows(model, rows, self.scale, self.design.key, self.tolerance)
 
     def prior(self, restriction: Restriction) -> Probability:

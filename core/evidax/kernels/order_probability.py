@@ -68,12 +68,6 @@ def studies_at_once(backend: str) -> tuple[int, int]:
     return (1, 8) if backend == "cpu" else (16, 1024)
 
 
-def of_one_row(model: LinearModel, row: Array, scale: Array) -> Probability:
-    """Pr[row·η > 0 | y] for one study, which needs no simulation."""
-    inside, outside = g_grid.log_sides(model, row, scale)
-    return Probability(inside, outside, jnp.zeros(()), jnp.zeros(()))
-
-
 def probability(
     model: LinearModel,
     rows: Array,
