@@ -24,7 +24,7 @@ se = rng.uniform(0.1, 0.25, 8)
 d = rng.normal(0.25, np.hypot(se, 0.1))
 labs = [f"Lab {letter}" for letter in "ABCDEFGH"]
 
-names = ["Pilot (n = 24)", "Main study (n = 90)", "Replication (n = 200)"]
+names = ["Pilot", "Main study", "Replication"]
 figures = {
     "robustness": plots.robustness(evidax.ttest, [2.7, 3.9, 0.6], [24, 90, 200], labels=names),
     "overview": plots.overview(evidax.ttest(t, n)),

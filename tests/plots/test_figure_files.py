@@ -92,7 +92,12 @@ def test_no_effect_is_drawn_from_a_statistic_without_a_sign(tmp_path, unsigned):
 @pytest.mark.parametrize(
     ("columns", "analysis", "pictures", "methods"),
     [
-        (T_TESTS, "ttest", 4, ["Cauchy prior of scale 0.7071", "one sample or paired", "t_unread"]),
+        (
+            T_TESTS,
+            "ttest",
+            4,
+            ["Cauchy prior of scale 0.7071", "one sample or paired", "Rows with a problem"],
+        ),
         (EFFECTS, "meta_analysis", 5, ["3 studies in 1 meta-analysis", "between-study"]),
     ],
 )

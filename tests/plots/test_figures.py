@@ -7,6 +7,7 @@ import sys
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -65,6 +66,12 @@ def test_the_posterior_is_the_prior_times_the_noncentral_t_density(alternative, 
     np.testing.assert_allclose(posterior[1], expected, atol=1e-3)
 
 
+@pytest.mark.parametrize(("t", "n"), [(1e4, 5), (3000, 1e9), (1, 2)])
+def test_an_extreme_posterior_integrates_to_one(t, n):
+    _, (effects, density) = curves(plots.prior_posterior(evidax.ttest, t, n))
+    assert np.trapezoid(density, effects) == pytest.approx(1, abs=2e-3)
+
+
 def test_the_model_averaged_posterior_has_its_mass_within_the_credible_interval():
     result = evidax.meta_analysis(D, SE, measure="d", posterior=True)
     _, (effects, density) = curves(plots.prior_posterior(evidax.meta_analysis, D, SE, measure="d"))
@@ -105,8 +112,9 @@ def test_the_likelihood_ratio_is_below_one_with_probability_one_minus_p():
     assert np.interp(0, logs, levels) == pytest.approx(1 - 2 * stats.t.sf(2.0, 24), abs=1e-3)
 
 
-def test_the_overview_counts_every_row_of_a_large_batch():
-    logs = np.random.default_rng(0).standard_cauchy(30_000)
+@pytest.mark.parametrize("largest", [4, 10.5, 18, 1e5])
+def test_the_overview_counts_every_row_of_a_large_batch(largest):
+    logs = np.random.default_rng(0).standard_cauchy(30_000).clip(-largest, largest)
     logs[:7] = np.nan
     result = evidax.TTestResult(
         shape=logs.shape, options=None, method="", problems={}, log_bf10=logs
@@ -124,9 +132,9 @@ def test_the_overview_writes_bayes_factors_beyond_a_float_and_names_bad_rows():
         "2.00 × 10¹⁰⁰⁰, extreme for H₁",
         "no result",
         "3.00 × 10⁻⁹⁰⁰, extreme for H₀",
-        "Study 2",
+        *("Study 1", "Study 2", "Study 3"),
     }
-    assert expected <= set(texts(plots.overview(result, labels=["a", " ", None])))
+    assert expected <= set(texts(plots.overview(result, labels=[None, " ", pd.NA])))
 
 
 @pytest.mark.parametrize("largest", [0.0, 5.0, 30.0, 1e3, 1e6, 1e16])

@@ -19,6 +19,7 @@ from evidax.vocabulary.results import Result
 Subject = Callable[..., Any] | str  # an analysis's function, or its name
 
 MOST_CURVES = 400  # more add ink and computing time, but nothing that the eye can see
+_MISSING = ("None", "nan", "<NA>", "NaT")  # how the data frame libraries' empty cells print
 
 # Options that add fields or cost to a result, and their values for a figure that needs none.
 _EXTRAS = dict.fromkeys(
@@ -35,10 +36,10 @@ class Names:
     labels: Any = None
 
     def __call__(self, index: int) -> str:
-        label = None if self.labels is None else self.labels[int(index)]
+        label: Any = None if self.labels is None else self.labels[int(index)]
         label = label.as_py() if hasattr(label, "as_py") else label
-        is_empty = label is None or label != label or not str(label).strip()
-        return f"{self.noun} {index + 1}" if is_empty else str(label)
+        text = "" if not isinstance(label, str) and str(label) in _MISSING else str(label)
+        return text.strip() or f"{self.noun} {index + 1}"
 
 
 @dataclass(frozen=True)

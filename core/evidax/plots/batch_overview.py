@@ -92,8 +92,8 @@ def _measure(result: Result) -> _Measure:
     if field := next((name for name in values if name in FACTORS), None):
         return _Measure(field, FACTORS[field].title, FACTORS[field])
     if "probability_below" in values:
-        k = getattr(result.options, "k", ())
-        threshold = f"{k[0]:.3g}" if np.shape(k) == (1,) else "k"
+        k = np.ravel(getattr(result.options, "k", ()))
+        threshold = f"{k[0]:.3g}" if len(k) == 1 else "k"
         return _Measure("probability_below", f"Pr[LR < {threshold} | y]")
     if "difference" in values:
         return _Measure("difference", f"Corrected {result.options.measure.upper()} difference")

@@ -23,7 +23,7 @@ WIDTH, HEIGHT = 6.5, 4.0  # inches: a page's text width
 SMALL, NORMAL = 8, 9.5  # points
 LINE_HEIGHT = 0.21  # inches, for a figure with a line for each study
 _LONGEST_LABEL = 36  # in widths of a Latin letter
-_NOTE_WIDTH = 88
+_NOTE_WIDTH, _LEGEND_KEY = 86, 7  # likewise: a line of small text, and a legend's sample of a curve
 
 
 class _NotebookFigure(Figure):
@@ -83,12 +83,13 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     if not entries:
         return
     names = [shortened(name, 2 * _LONGEST_LABEL // min(2, len(entries))) for _, name in entries]
+    widths = [_width(name) + _LEGEND_KEY for name in names]
     box = ax.legend(
         [artist for artist, _ in entries],
         ["?"] * len(names),  # a real name that starts with "_" might be dropped
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=max(1, min(4, 84 // (max(map(_width, names)) + 6))),
+        ncols=len(names) if sum(widths) <= _NOTE_WIDTH else max(1, _NOTE_WIDTH // max(widths)),
         frameon=False,
         fontsize=SMALL,
         borderaxespad=0.2,

@@ -5,7 +5,7 @@ null. So the likelihood comes from the analysis itself, and the posterior is the
 ratio, over the Bayes factor of the whole prior.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,7 +14,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
-from scipy.interpolate import CubicSpline
 
 from evidax.plots import canvas, estimates
 from evidax.plots.batch import (
@@ -33,10 +32,11 @@ from evidax.vocabulary import effect_prior
 from evidax.vocabulary.columns import Floats
 from evidax.vocabulary.effect_test import EffectOptions
 from evidax.vocabulary.jobs import Job
+from evidax.vocabulary.results import Result
 
 ANALYSES = ("ttest", "meta_ttest", "meta_analysis")
-_NODES = 48  # at which the likelihood is scored; its log is smooth, so a spline fills in
-_SMOOTH = 400  # points of a drawn curve
+_SMOOTH, _ROUGH = 241, 49  # the most and the fewest points of a curve
+_MOST_WORK = 3_000_000  # studies times points; beyond it, curves get fewer points
 _SPIKE = 1e-3  # the spike's width in units of the credible interval's, which errs by its square
 
 
@@ -54,6 +54,15 @@ class _Prior(NamedTuple):
         mass = np.ptp(stats.t.cdf(-ends if ends[0] > 0 else ends, self.df))  # from the near tail
         whole = stats.t.logpdf(effects, self.df, self.location, self.scale)
         return np.asarray(whole - np.log(mass))
+
+
+class _Posterior(NamedTuple):
+    name: str
+    prior: _Prior
+    effects: Floats
+    density: Floats
+    summary: Floats  # the median and the credible interval
+    log_bf: float
 
 
 def prior_posterior(
@@ -81,47 +90,56 @@ def prior_posterior(
 def draw(batch: Batch, ax: Axes | None = None) -> Figure:
     ax = canvas.axes(ax)
     ax.set(xlabel=estimates.effect_title(batch.job), ylabel="Density")
-    entries: list[tuple[Artist, str]] = []
-    notes, drawn = [], 0
-    for job, rows in batch.sample():  # these analyses have one job
-        null_interval = getattr(job.options, "null_interval", None)
-        if null_interval is not None:  # the posterior is then that of the whole prior
+    posteriors = list(_posteriors(batch))
+    notes = omissions(batch.rows, min(batch.rows, MOST_CURVES), len(posteriors), batch.noun)
+    if not posteriors:
+        return canvas.finish(ax, notes)
+
+    window = posteriors[0].effects[[0, -1]]
+    entries = [_draw_priors(ax, [posterior.prior for posterior in posteriors], window)]
+    are_named = batch.rows > 1 and canvas.is_few(len(posteriors))
+    for index, one in enumerate(posteriors):
+        (line,) = ax.plot(one.effects, one.density, **canvas.curve_style(index, len(posteriors)))
+        if are_named or index == 0:
+            entries.append((line, one.name if are_named else "Posterior"))
+    if null_interval := getattr(batch.job.options, "null_interval", None):
+        band = ax.axvspan(*np.clip(null_interval, *window), color="0.9", linewidth=0, zorder=0)
+        entries.append((band, "Null interval"))
+    if batch.job.analysis.name == "meta_analysis":
+        notes.insert(0, "Averaged over the fixed-effect and the random-effects model.")
+    if len(posteriors) == 1:
+        entries.append((_shade(ax, one), f"{estimates.level(batch.job)} credible interval"))
+        evidence = "" if null_interval else f"; Bayes factor {written(one.log_bf)}"
+        notes.insert(0, f"Median {estimates.written(*one.summary)}{evidence}.")
+    ax.axvline(0, color=canvas.GREY, linewidth=0.7, zorder=1)
+    ax.set_xlim(window + 0.02 * np.ptp(window) * np.array([-1, 1]))
+    ax.set_ylim(bottom=0)
+    canvas.legend(ax, entries)
+    return canvas.finish(ax, notes)
+
+
+def _posteriors(batch: Batch) -> Iterator[_Posterior]:
+    """Those of the sampled rows that have one. These analyses have one job, and so one window."""
+    for job, rows in batch.sample():
+        if getattr(job.options, "null_interval", None):  # its posterior is that of the whole prior
             job = asking(job, null_interval=None, alternative="two-sided")
-            band = ax.axvspan(*np.clip(null_interval, -1e6, 1e6), color="0.9", lw=0, zorder=0)
-            entries.append((band, "Null interval"))
         result = batch.run(asking(job, posterior=True))
         summary = estimates.posterior(result)
         scored = np.flatnonzero(summary[2] > summary[1])
         if not len(scored):
             continue
-        log_bf = next(iter(result.values().values()))[scored]
         scales = getattr(result, "prior_scale", job.columns["scale"])[scored]
-        job, summary = take(job, scored), summary[:, scored]
+        job, summary, log_bfs = take(job, scored), summary[:, scored], _log_bf(result)[scored]
         priors = _priors(job, scales)
-        window = _window(priors, summary)
-        effects, logs = _log_posteriors(job, batch.run, priors, summary, log_bf, window)
-        names = [batch.row_name(row) for row in rows[scored]]
-        complete = np.flatnonzero(~np.isnan(logs).any(1))
-        drawn = len(complete)
-        entries += _draw_priors(ax, priors, window)
-        for index, row in enumerate(complete):
-            (line,) = ax.plot(effects[row], np.exp(logs[row]), **canvas.curve_style(index, drawn))
-            if canvas.is_few(drawn) or index == 0:
-                named = batch.rows > 1 and canvas.is_few(drawn)
-                entries.append((line, names[row] if named else "Posterior"))
-        if drawn == 1:
-            (row,) = complete
-            entries.append(_shade(ax, effects[row], np.exp(logs[row]), summary[:, row], job))
-            evidence = "" if null_interval else f"; Bayes factor {written(log_bf[row])}"
-            notes.append(f"Median {estimates.written(*summary[:, row])}{evidence}.")
-        ax.set_xlim(window + 0.02 * np.ptp(window) * np.array([-1, 1]))
-    ax.axvline(0, color=canvas.GREY, linewidth=0.7, zorder=1)
-    ax.set_ylim(bottom=0)
-    canvas.legend(ax, entries)
-    if batch.job.analysis.name == "meta_analysis":
-        notes.append("Averaged over the fixed-effect and the random-effects model.")
-    notes += omissions(batch.rows, min(batch.rows, MOST_CURVES), drawn, batch.noun)
-    return canvas.finish(ax, notes)
+        effects, ratios = _log_likelihood_ratios(job, batch.run, summary, _window(priors, summary))
+        for i in np.flatnonzero(~np.isnan(ratios).any(1)).tolist():
+            density = np.exp(priors[i].log_density(effects[i]) + ratios[i] - log_bfs[i])
+            name = batch.row_name(rows[scored[i]])
+            yield _Posterior(name, priors[i], effects[i], density, summary[:, i], log_bfs[i])
+
+
+def _log_bf(result: Result) -> Floats:
+    return next(iter(result.values().values()))
 
 
 def _priors(job: Job[Any], scales: Floats) -> list[_Prior]:
@@ -146,52 +164,36 @@ def _window(priors: list[_Prior], summary: Floats) -> Floats:
     return np.asarray(np.clip(window, priors[0].lower, priors[0].upper))
 
 
-def _log_posteriors(
-    job: Job[Any],
-    run: Runner,
-    priors: list[_Prior],
-    summary: Floats,
-    log_bf: Floats,
-    window: Floats,
+def _log_likelihood_ratios(
+    job: Job[Any], run: Runner, summary: Floats, window: Floats
 ) -> tuple[Floats, Floats]:
-    """For each row, effects that crowd around its median, and its log density at them."""
+    """For each row, effects that crowd around its median, and the log ratio of each to the null."""
     median, width = summary[0, :, None], (summary[2] - summary[1])[:, None]
     ends = np.arcsinh((window - median) / width)
+    points = int(np.clip(_MOST_WORK // job.studies, _ROUGH, _SMOOTH))
+    effects = median + width * np.sinh(np.linspace(ends[:, 0], ends[:, 1], points, axis=1))
 
-    def effects(points: int) -> Floats:
-        return np.asarray(median + width * np.sinh(np.linspace(*ends.T, points, axis=1)))
-
-    spikes = take(job, np.arange(job.rows).repeat(_NODES))
+    spikes = take(job, np.arange(job.rows).repeat(points))
     settings = {
-        "location": effects(_NODES).ravel(),
-        "scale": np.maximum(_SPIKE * width, effect_prior.SCALE.lower).repeat(_NODES),
+        "location": effects.ravel(),
+        "scale": np.maximum(_SPIKE * width, effect_prior.SCALE.lower).repeat(points),
         "prior_df": np.zeros(spikes.rows),
     }
     spikes = replace(spikes, columns={**spikes.columns, **settings})
     result = run(asking(spikes, prior="normal", alternative="two-sided", interval=None))
-    ratios = next(iter(result.values().values())).reshape(-1, _NODES) - log_bf[:, None]
-
-    known = np.isfinite(ratios).all(1, keepdims=True)
-    spline = CubicSpline(np.linspace(0, 1, _NODES), np.where(known, ratios, 0), axis=1)
-    drawn = effects(_SMOOTH)
-    log_priors = np.array([prior.log_density(x) for prior, x in zip(priors, drawn, strict=True)])
-    return drawn, np.where(known, spline(np.linspace(0, 1, _SMOOTH)) + log_priors, np.nan)
+    return effects, _log_bf(result).reshape(effects.shape)
 
 
-def _draw_priors(ax: Axes, priors: list[_Prior], window: Floats) -> list[tuple[Artist, str]]:
+def _draw_priors(ax: Axes, priors: list[_Prior], window: Floats) -> tuple[Artist, str]:
     for prior in dict.fromkeys(priors):
         peak = prior.location + prior.scale * np.linspace(-4, 4, 41)  # however narrow it is
-        effects = np.union1d(np.linspace(*window, _SMOOTH), np.clip(peak, *window))
+        effects = np.union1d(np.linspace(window[0], window[1], _SMOOTH), np.clip(peak, *window))
         density = np.exp(prior.log_density(effects))
         (line,) = ax.plot(effects, density, color=canvas.INK, lw=1.2, ls=(0, (3, 2)), zorder=3)
-    return [(line, "Prior")]
+    return line, "Prior"
 
 
-def _shade(
-    ax: Axes, effects: Floats, density: Floats, summary: Floats, job: Job[Any]
-) -> tuple[Artist, str]:
-    inside = np.linspace(summary[1], summary[2], _SMOOTH)
-    area = ax.fill_between(
-        inside, np.interp(inside, effects, density), color=canvas.BLUE, alpha=0.15, lw=0
-    )
-    return area, f"{estimates.level(job)} credible interval"
+def _shade(ax: Axes, posterior: _Posterior) -> Artist:
+    inside = np.linspace(posterior.summary[1], posterior.summary[2], _SMOOTH)
+    heights = np.interp(inside, posterior.effects, posterior.density)
+    return ax.fill_between(inside, heights, color=canvas.BLUE, alpha=0.15, linewidth=0)

@@ -55,18 +55,16 @@ def written(log_value: float) -> str:
 def log_axis(
     ax: Axes, along: Literal["x", "y"], logs: ArrayLike, *, compress: bool = False
 ) -> list[str]:
-    """Set limits and ticks that show these logs, and 1 if it is near. Returns notes for the reader."""
+    """Set limits and ticks for these logs, and 1 if it is near. Returns notes for the reader."""
     finite = np.asarray(logs, float)[np.isfinite(logs)]
     lower, upper = finite.min(initial=-_THRESHOLDS[1]), finite.max(initial=_THRESHOLDS[1])
     if not compress and finite.size and np.abs(finite).min() > max(_GRADED, 4 * np.ptp(finite)):
         lower, upper = finite.min() - _LOG_10, finite.max() + _LOG_10  # beside 1, it would be flat
     excess = max(-lower, upper) - _GRADED
-    compress = compress and excess > 4 * _TAIL
+    compress = compress and excess > 1.5 * _TAIL  # up to there, every band has room for its name
     axis = ax.xaxis if along == "x" else ax.yaxis
     if compress:
-        bend = optimize.brentq(
-            lambda bend: _compressed(bend, _GRADED + excess) - _GRADED - _TAIL, 1e-3, _TAIL
-        )
+        bend = optimize.brentq(lambda bend: bend * math.log1p(excess / bend) - _TAIL, 1e-3, 1e3)
         functions = tuple(functools.partial(f, bend) for f in (_compressed, _expanded))
         (ax.set_xscale if along == "x" else ax.set_yscale)("function", functions=functions)
     scale = axis.get_transform()
@@ -103,7 +101,7 @@ def name_grades(ax: Axes, factor: Factor, suffixes: Sequence[str] | None = None)
     scale = ax.yaxis.get_transform()
     places = scale.transform(edges)
     middles = scale.inverted().transform((places[1:] + places[:-1]) / 2)
-    roomy = np.flatnonzero(np.diff(places) > _ROOM * np.ptp(places))
+    roomy = np.flatnonzero(np.diff(places) > _ROOM * np.ptp(places)).tolist()
     names = [category(middles[i], factor.sides) + (suffixes[i] if suffixes else "") for i in roomy]
     canvas.write_beside(ax, middles[roomy].tolist(), names, canvas.INK if suffixes else canvas.GREY)
 

@@ -39,6 +39,10 @@ class _Curve(NamedTuple):
     result: SensitivityResult
     row: int
 
+    @property
+    def stated(self) -> float:
+        return float(self.result.options.scale)
+
     def field(self, name: str) -> Floats:
         return np.asarray(getattr(self.result, name)[np.unravel_index(self.row, self.result.shape)])
 
@@ -97,24 +101,24 @@ def _draw(curves: Sequence[_Curve], total: int, noun: str, ax: Axes | None) -> F
     if not curves:
         return canvas.finish(ax, notes)
 
-    options = curves[0].result.options
     entries: list[tuple[Artist, str]] = []
     heights = []
     for index, curve in enumerate(curves):
         scales, logs = _smooth(curve)
         (line,) = ax.plot(scales, logs, **canvas.curve_style(index, len(curves)))
-        heights.append(logs)
+        heights += [logs, curve.field("log_bf")[None]]
         if canvas.is_few(len(curves)):
-            ax.plot(options.scale, curve.field("log_bf"), "o", color=line.get_color(), mec="white")
-            entries.append((line, curve.name))
-    stated = ax.axvline(options.scale, color=canvas.GREY, linewidth=0.8, linestyle=":")
-    entries.append((stated, f"Stated scale, {options.scale:.3g}"))
+            (dot,) = ax.plot(curve.stated, heights[-1], "o", color=line.get_color(), mec="white")
+            entries += [(line, curve.name)] if total > 1 else []
+    for stated in dict.fromkeys(curve.stated for curve in curves):
+        rule = ax.axvline(stated, color=canvas.GREY, linewidth=0.8, linestyle=":")
+        entries += [(rule, f"Stated scale, {stated:.3g}")] if len(curves) > 1 else []
     if len(curves) == 1:
-        entries = _mark_values(ax, curves[0], ax.lines[-2])
+        entries += _mark_values(ax, curves[0], dot)
     canvas.legend(ax, entries)
 
-    _scale_axis(ax, options.lowest_scale, options.highest_scale, options.scale)
-    heights.append(np.array([curve.field("log_bf") for curve in curves]))
+    _scale_axis(ax, curves)
+    options = curves[0].result.options
     factor = FACTORS[options.bayes_factor]
     notes += evidence_axis(ax, factor, np.concatenate(heights), compress=len(curves) > 1)
     if options.entries > 1:
@@ -132,17 +136,17 @@ def _smooth(curve: _Curve) -> tuple[Floats, Floats]:
 
 
 def _mark_values(ax: Axes, curve: _Curve, stated: Artist) -> list[tuple[Artist, str]]:
-    value, scale = float(curve.field("log_bf")), curve.result.options.scale
     largest, where = float(curve.field("log_bf_max")), float(curve.field("scale_at_max"))
     (peak,) = ax.plot(where, largest, "D", color=canvas.INK, mfc="white", ms=5, clip_on=False)
     return [
-        (stated, f"Stated scale {scale:.3g}: {written(value)}"),
+        (stated, f"Stated scale {curve.stated:.3g}: {written(float(curve.field('log_bf')))}"),
         (peak, f"Upper bound at {where:.3g}: {written(largest)}"),
     ]
 
 
-def _scale_axis(ax: Axes, lowest: float, highest: float, stated: float) -> None:
-    lowest, highest = min(lowest, stated / 1.1), max(highest, stated * 1.1)
+def _scale_axis(ax: Axes, curves: Sequence[_Curve]) -> None:
+    lowest = min(min(curve.result.options.lowest_scale, curve.stated / 1.1) for curve in curves)
+    highest = max(max(curve.result.options.highest_scale, curve.stated * 1.1) for curve in curves)
     ax.set_xscale("log")
     ax.set_xlim(lowest, highest)
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if highest < 2e3 * lowest else (1,)))
