@@ -42,11 +42,14 @@ def malformed(plan):
         recovered = server.process.poll() is None and _answers_rightly(server, plan.analyses[0])
     for place in {(r["type"], *r["frames"][-3:]) for r in records(server, "fault")}:
         print(*place, file=sys.stderr)
+    # Anything but JSON in the log, such as a warning from NumPy, is a finding too.
+    stray = dict.fromkeys(line for line in server.log if not line.startswith("{"))
+    sys.stderr.writelines(stray)
     yield Figure(
         f"{plan.requests:,} malformed requests and hypotheses",
         listed(outcomes),
         "no fault, crash or hang, and right answers after",
-        recovered and outcomes.keys() <= _PROPER,
+        recovered and not stray and outcomes.keys() <= _PROPER,
     )
 
 

@@ -102,15 +102,10 @@ def test_the_decimal_mark_of_one_partition_serves_the_others(stored):
     assert got.log_bf10[1] == pytest.approx(evidax.ttest(1.25, 30).log_bf10)
 
 
-def test_a_direction_in_one_partition_makes_magnitudes_of_the_others(stored):
-    table = pd.DataFrame({"t": 2.0, "n": 30, "direction": ["+", "", "+", "-"]})
-    got = assert_same(stored(table), table, "ttest", alternative="greater")
-    assert got.status[1] == "unsigned"
-
-
-def test_reports_in_one_partition_decide_what_the_column_is(stored):
-    table = pd.DataFrame({"statistic": ["2.1", "0.4", "t(29) = 2.2", "1.7"], "n": 30})
-    assert_same(stored(table), table, "ttest")
+def test_a_partition_without_reports_has_bad_rows_and_lacks_no_column(stored):
+    table = pd.DataFrame({"t": ["2.1", "0.4", "t(29) = 2.2", "1.7"]})
+    got = assert_same(stored(table), table, "ttest", design="paired")
+    assert (got.status == "ok").tolist() == [False, False, True, False]
 
 
 def test_group_1_is_the_condition_that_comes_first_in_the_whole_table(stored):

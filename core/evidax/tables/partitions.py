@@ -13,7 +13,7 @@ from evidax.tables.frames import TableNote, score
 from evidax.tables.pieces import POSITION, Piece, Survey, merge_surveys, survey_piece
 from evidax.tables.plans import Request
 from evidax.tables.requests import make_request
-from evidax.tables.sheet import _ROWS_FOR_NOTATION
+from evidax.tables.sheet import ROWS_FOR_NOTATION
 
 _UNIT, _INDEX = "__evidax_unit", "__evidax_index"
 _STRIDE = 1 << 40  # more rows than a partition can hold, so positions need no count of the rows
@@ -77,13 +77,13 @@ def _with_positions(rows: Any, partition_info: Mapping[str, int] | None = None) 
 
 def _head(placed: Any) -> Any:
     """The rows from which a single process learns the decimal mark."""
-    heads = placed.map_partitions(lambda rows: rows[:_ROWS_FOR_NOTATION].copy(), meta=placed._meta)
+    heads = placed.map_partitions(lambda rows: rows[:ROWS_FOR_NOTATION].copy(), meta=placed._meta)
     count = 1
-    while len(head := heads.partitions[:count].compute()) < _ROWS_FOR_NOTATION:
+    while len(head := heads.partitions[:count].compute()) < ROWS_FOR_NOTATION:
         if count >= placed.npartitions:
             break
         count *= 8
-    return head[:_ROWS_FOR_NOTATION]
+    return head[:ROWS_FOR_NOTATION]
 
 
 def _in_table_order(rows: Any) -> Any:

@@ -20,7 +20,6 @@ from evidax.tables.errors import TableError
 from evidax.tables.layouts import layout_of
 from evidax.tables.numbers import Notation
 from evidax.tables.plans import Plan, Request, first_rows
-from evidax.tables.readers.designs import direction
 from evidax.tables.scoring import is_row_wise, run_here, score_sheet
 from evidax.tables.sheet import Caution, Sheet
 from evidax.tables.summary import Summary
@@ -157,20 +156,11 @@ def _accepted_study(piece: Piece, plan: Plan) -> Indices:
 def _telling_rows(piece: Piece) -> Iterator[tuple[str, Mask]]:
     """Rows of which one is enough to change how the others are read."""
     yield "any row", np.ones(piece.rows, bool)
-    for quantity in filter(piece.has, _TELLS):
-        with contextlib.suppress(TableError):
-            yield quantity, _TELLS[quantity](piece, quantity)
-
-
-def _is_report(piece: Piece, quantity: str) -> Mask:
-    text = piece.cells(quantity).cast(pa.string()).fill_null("")
-    return np.asarray(pc.match_substring_regex(text, "[=<>(]"))
-
-
-_TELLS = {
-    "direction": lambda piece, _: direction(piece) < 0,  # other numbers are then magnitudes
-    "location": lambda piece, quantity: piece.numbers(quantity) != 0,  # signs are then needed
-    **dict.fromkeys(("t", "abs_t", "report", "f"), _is_report),
-    # A negative effect shows that the column holds no unlogged odds ratios.
-    **dict.fromkeys(("yi", "effect", "log_or"), lambda piece, name: piece.numbers(name) < 0),
-}
+    with contextlib.suppress(TableError):
+        for quantity in filter(piece.has, ("t", "abs_t", "report", "f")):
+            text = piece.cells(quantity)
+            if pa.types.is_string(text.type):  # reports bring their own df, and decimal marks
+                is_report = pc.match_substring_regex(text.fill_null(""), "[=<>(]")
+                yield f"a report of {quantity}", np.asarray(is_report)
+        for quantity in filter(piece.has, ("yi", "effect", "log_or")):
+            yield f"that {quantity} is no unlogged odds ratio", piece.numbers(quantity) < 0
