@@ -98,7 +98,12 @@ def test_no_effect_is_drawn_from_a_statistic_without_a_sign(tmp_path, unsigned):
             4,
             ["Cauchy prior of scale 0.7071", "one sample or paired", "Rows with a problem"],
         ),
-        (EFFECTS, "meta_analysis", 5, ["3 studies in 1 meta-analysis", "between-study"]),
+        (
+            EFFECTS,
+            "meta_analysis",
+            5,
+            ["3 studies in 1 meta-analysis", "between-study", "Publication bias"],
+        ),
     ],
 )
 def test_the_report_is_self_contained_and_states_its_methods(
@@ -125,3 +130,12 @@ def test_the_report_states_its_row_limit_and_why_a_figure_is_missing(tmp_path, m
     assert [label in page.texts for label in HOSTILE] == [True, True, False]
     assert [row.get("class") for row in page.all("tr")] == [None, None, "problem"]
     assert "could not be drawn (scale: must be one number" in page.text
+
+
+def test_letters_that_no_font_has_get_one_note_and_no_warning(tmp_path):
+    summary = write(
+        {"study": ["\U00016fe4\U00018b00"], "t": [1.0], "n": [20]},
+        plot=tmp_path / "a.png",
+        figure="overview",
+    )
+    assert sum("No installed font" in line for line in summary.lines()) == 1

@@ -42,7 +42,7 @@ def test_the_robustness_curve_passes_through_the_bayes_factors_between_its_point
 
 def test_the_robustness_curve_reaches_a_stated_scale_beyond_the_usual_range():
     ((scales, _),) = curves(plots.robustness(evidax.ttest, 2.7, 40, prior=evidax.Cauchy(5)))
-    assert scales.max() == pytest.approx(5)
+    assert scales.max() == pytest.approx(10)
 
 
 def test_a_sensitivity_result_is_drawn_over_its_own_range():

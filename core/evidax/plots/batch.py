@@ -19,6 +19,7 @@ from evidax.vocabulary.results import Result
 Subject = Callable[..., Any] | str  # an analysis's function, or its name
 
 MOST_CURVES = 400  # more add ink and computing time, but nothing that the eye can see
+_UNGROUPED = ("All studies",)
 _MISSING = ("None", "nan", "<NA>", "NaT")  # how the data frame libraries' empty cells print
 
 # Options that add fields or cost to a result, and their values for a figure that needs none.
@@ -103,7 +104,7 @@ def from_table(scored: Scored, run: Runner) -> Batch:
         labels = sheet.cells("label") if sheet.has("label") else None
     studies = rows = Names("Row", labels)
     if job.groups is not None:
-        rows = Names("Group", sheet.labels("group")[1])
+        rows = Names("Group", sheet.labels("group")[1] if sheet.has("group") else _UNGROUPED)
     count = job.rows if own_rows is None else len(sheet.labels("study")[1])
     return Batch(scored.parts, count, run, studies, rows, scored.results, _unsigned(scored))
 
@@ -124,7 +125,7 @@ def names_for(result: Result, labels: Iterable[Any] | None) -> Names:
     """Names for a result's rows: the caller's, or else its groups'."""
     given = listed(labels, int(np.prod(result.shape)))
     if hasattr(result, "group"):
-        return Names("Group", result.group if given is None else given)
+        return Names("Group", given or (_UNGROUPED if result.group is None else result.group))
     return Names("Study", given)
 
 

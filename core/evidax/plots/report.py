@@ -20,6 +20,7 @@ from evidax.vocabulary.problems import OK, ArgumentError
 
 MOST_ROWS = 2000  # a browser lays out this many at once
 _MOST_METHODS = 20  # a file may hold a hypothesis for each study
+_FEW_ROWS, _MANY_COLUMNS = 4, 9  # such a table reads better on its side
 _DESIGN = "Design:"
 
 
@@ -41,7 +42,7 @@ def page(table: pa.Table, scored: Scored, summary: Summary, batch: Batch, name: 
     columns = readable.columns(table.slice(0, MOST_ROWS), scored)
     statuses = table.column(table.num_columns - 1).slice(0, MOST_ROWS).to_pylist()
     cautions = summary.cautions()
-    notes = [line for line in summary.lines() if line.startswith(tuple(summary.notes))]
+    notes = summary.sentences()
     designs = [note for note in notes if note.startswith(_DESIGN)]
     return environment.get_template("report.html").render(
         name=name,
@@ -54,6 +55,7 @@ def page(table: pa.Table, scored: Scored, summary: Summary, batch: Batch, name: 
         problems=summary.problems,
         pictures=[_picture(kind, batch) for kind in kinds.suitable(batch)],
         columns=columns,
+        is_turned=len(table) <= _FEW_ROWS and len(columns) > _MANY_COLUMNS,
         are_ok=[status == OK for status in statuses],
         total=len(table),
         meanings=_meanings(scored),

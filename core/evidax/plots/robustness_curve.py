@@ -28,7 +28,7 @@ from evidax.vocabulary.catalog import sensitivity
 from evidax.vocabulary.columns import Floats
 from evidax.vocabulary.jobs import Job
 from evidax.vocabulary.problems import ArgumentError
-from evidax.vocabulary.robustness import SensitivityResult
+from evidax.vocabulary.robustness import LARGEST_SCALE, SensitivityResult
 
 ANALYSES = (*sensitivity.BASES, "sensitivity")
 _SMOOTH = 120  # points of a drawn curve
@@ -85,11 +85,13 @@ def draw(batch: Batch, ax: Axes | None = None) -> Figure:
 
 
 def _over_scales(job: Job[Any]) -> Job[Any]:
-    """The sensitivity analysis, over a range that holds the stated scale."""
+    """The sensitivity analysis, at least from half of the stated scale to twice it."""
     if job.analysis.name == "sensitivity":
         return job
     usual: Any = sensitivity.around(asking(job)).options
-    lowest, highest = min(usual.lowest_scale, usual.scale), max(usual.highest_scale, usual.scale)
+    column = next(column for column in job.analysis.columns if column.name == "scale")
+    lowest = max(min(usual.lowest_scale, usual.scale / 2), column.lower)
+    highest = min(max(usual.highest_scale, usual.scale * 2), column.upper, LARGEST_SCALE)
     return sensitivity.around(asking(job), lowest_scale=lowest, highest_scale=highest)
 
 
