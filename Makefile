@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 GENERATED := service/evidax_service/wire
 PROTOC := $(BIN)/python -m grpc_tools.protoc -I proto/evidax/v1 evidax.proto
 
-.PHONY: demo test lint reference bench load proto
+.PHONY: demo test lint reference bench gpu load proto
 
 demo: $(VENV)/has-core
 	$(BIN)/python docs/examples/demo.py
@@ -29,6 +29,12 @@ reference: $(VENV)/has-test
 
 bench: $(VENV)/has-bench $(VENV)/has-test
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+# With the Python at hand, which needs JAX for CUDA, the numeric dependencies and pytest.
+gpu:
+	$(PYTHON) -c 'import jax; jax.devices("gpu")'
+	PYTHONPATH=core XLA_PYTHON_CLIENT_PREALLOCATE=false $(PYTHON) -m pytest -q $(PYTEST_FLAGS) -m reference tests/analyses tests/kernels
+	PYTHONPATH=core $(PYTHON) -m tests.benchmarks gpu
 
 load: $(VENV)/has-test
 	$(BIN)/python -m tests.load

@@ -1,5 +1,6 @@
 """Timing of evidax and its peers, and the table that sets them side by side."""
 
+import functools
 import os
 import shutil
 import statistics
@@ -48,14 +49,20 @@ def measure(function, rows, tool="evidax"):
     return Timing(tool, rows / statistics.median(seconds), values)
 
 
+@functools.cache
+def rscript():
+    """The path of an Rscript that has BayesFactor, or None. RSCRIPT names one off the PATH."""
+    path = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
+    probe = [path, "-e", "library(BayesFactor)"]
+    return path if path and not subprocess.run(probe, capture_output=True).returncode else None
+
+
 def measure_in_r(expression, **columns):
     """Time an R expression that gives one number for row `i`; None without BayesFactor.
 
     Each column is an R variable: a vector, or a matrix with a row per study.
     """
-    rscript = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
-    probe = [rscript, "-e", "library(BayesFactor)"]
-    if not rscript or subprocess.run(probe, capture_output=True).returncode:
+    if not rscript():
         return None
     rows = len(next(iter(columns.values())))
     with tempfile.TemporaryDirectory() as folder:
@@ -70,7 +77,7 @@ def measure_in_r(expression, **columns):
             "writeLines(sprintf('%.17g', c(time[['elapsed']], values)), 'results')",
         ]
         Path(folder, "script.R").write_text("\n".join(lines))
-        subprocess.run([rscript, "script.R"], cwd=folder, check=True, capture_output=True)
+        subprocess.run([rscript(), "script.R"], cwd=folder, check=True, capture_output=True)
         seconds, *values = np.genfromtxt(Path(folder, "results"))
     return Timing("BayesFactor", rows / seconds, np.array(values))
 

@@ -62,6 +62,19 @@ def test_overload_drain_and_restart():
             assert waiting.result().log_bf10 == patient.ttest(6, 20).log_bf10
 
 
+def test_an_idle_stream_gives_up_its_place():
+    with (
+        Server(*ONLY_TTEST, "--max-streams", 1, "--max-idle-seconds", 0.5) as server,
+        grpc.insecure_channel(server.address) as channel,
+        Client(server.address, patience=60) as client,
+    ):
+        ask, close = open_stream(channel)
+        assert client.ttest(np.arange(300_000), 20).ok.all()
+        with pytest.raises(grpc.RpcError, match="CANCELLED"):
+            ask()
+        close()
+
+
 def test_a_port_in_use_and_a_missing_gpu_are_errors(ttest_server):
     port = ttest_server.address.rpartition(":")[2]
     for flags, message in ((["--port", port], "in use"), (["--device", "gpu"], "--device")):

@@ -54,7 +54,7 @@ def test_the_asyncio_client_scores_calls_side_by_side(ttest_server):
 
     many, one = asyncio.run(score())
     assert error(many.log_bf10, evidax.ttest(T, N).log_bf10) < 1e-12
-    assert one.bf10 == pytest.approx(2428.33, abs=0.01)
+    assert one.log_bf10 == pytest.approx(7.79491634)
 
 
 def test_omitted_fields_mean_the_defaults(channel):

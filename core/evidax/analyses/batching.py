@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,8 +14,16 @@ from numpy.typing import NDArray
 SIZES = (64, 2048, 65536)
 # Up to this many calls at one size are cheaper than padding to the next size.
 _CALLS_BEFORE_NEXT_SIZE = 6
+# A GPU needs batches this many times larger than the largest that suit a CPU's cache.
+_GPU_WIDENING = 16
 # XLA stops at 256-bit vectors unless asked. Where there are no wider ones this does nothing.
 _COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+
+
+def widening() -> int:
+    """By how much this thread's device wants the largest batches and blocks enlarged."""
+    device = jax.default_device.value or jax.default_backend()
+    return 1 if getattr(device, "platform", device) == "cpu" else _GPU_WIDENING
 
 
 def batched(
@@ -35,7 +44,8 @@ def batched(
         @functools.wraps(function)
         def call(*columns: NDArray[Any], **settings: Any) -> Any:
             rows = len(columns[0])
-            size = next((s for s in sizes if rows <= s * _CALLS_BEFORE_NEXT_SIZE), sizes[-1])
+            size = next((s for s in sizes if rows <= s * _CALLS_BEFORE_NEXT_SIZE), None)
+            size = size or sizes[-1] * widening()
             with jax.enable_x64(True):  # thread-local, so it is entered where the work is done
                 parts = [
                     compiled(*(_pad(c[start : start + size], size) for c in columns), **settings)
@@ -48,13 +58,21 @@ def batched(
     return decorate
 
 
-def _pad(values: NDArray[Any], size: int) -> NDArray[Any]:
+def _pad(values: NDArray[Any], size: int) -> NDArray[Any] | jax.Array:
+    if values.strides == (0,) and values.dtype == np.float64 and size > SIZES[1]:
+        return _constant(values[0].tobytes(), size, jax.default_device.value)
     if len(values) == size and values.flags.c_contiguous:
         return values
     padded = np.empty((size, *values.shape[1:]), values.dtype)
     padded[: len(values)] = values
     padded[len(values) :] = values[-1]
     return padded
+
+
+@functools.lru_cache(8)
+def _constant(value: bytes, size: int, device: Any) -> jax.Array:
+    """A column such as the default scale, which need not be filled and sent for each batch."""
+    return jnp.asarray(np.full(size, np.frombuffer(value)[0]))
 
 
 def _join(arrays: tuple[jax.Array, ...]) -> NDArray[Any]:

@@ -1,12 +1,13 @@
 """Posterior probabilities from the share of draws in an event, with errors and diagnostics."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from evidax.analyses.screening import first_causes
 from evidax.vocabulary import sampling
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
@@ -85,7 +86,7 @@ class Counted:
         }
 
     def problems(self, complement: bool = True) -> dict[Cause, Indices]:
-        return gravest(self.faults(complement))
+        return first_causes(self.faults(complement))
 
     def _log_share(self, hits: Floats) -> Floats:
         return np.log(np.where(hits == 0, self.bound, hits / self.draws))
@@ -114,9 +115,3 @@ def join(rows: Iterable[Counted]) -> Counted:
     """One or more rows, counted from equal numbers of draws, as one batch."""
     draws, *arrays = zip(*(vars(row).values() for row in rows), strict=True)
     return Counted(draws[0], *map(np.concatenate, arrays))
-
-
-def gravest(faults: Mapping[Cause, Mask]) -> dict[Cause, Indices]:
-    """Each row under the first cause that applies to it."""
-    first = np.select(list(faults.values()), list(range(len(faults))), -1)
-    return {cause: np.flatnonzero(first == i) for i, cause in enumerate(faults) if i in first}

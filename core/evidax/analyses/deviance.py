@@ -74,7 +74,7 @@ _BATCHED: dict[Callable[..., Any], Callable[..., Any]] = {
     for function, sizes in (
         (probabilities, SIZES),
         (quantile, (8, 256)),
-        (simulate, (1, 32)),
+        (simulate, (1, 16, 256)),
         (draw, (1, 32)),
     )
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from evidax.analyses.batching import SIZES
+from evidax.analyses.batching import SIZES, widening
 from evidax.analyses.screening import Scorer, score_block
 from evidax.vocabulary.analysis import R
 from evidax.vocabulary.jobs import Job, P, Progress, Scores, scored_by
@@ -16,7 +16,7 @@ from evidax.vocabulary.jobs import Job, P, Progress, Scores, scored_by
 # A block is about this much work, so that memory stays bounded and a server can stop soon.
 _BLOCK_MICROSECONDS = 100_000
 # Beyond this, threads mostly wait for the interpreter's lock.
-_THREADS = min(os.cpu_count() or 1, 8)
+THREADS = min(os.cpu_count() or 1, 8)
 
 
 def run(job: Job[R], progress: Progress | None = None) -> R:
@@ -31,14 +31,14 @@ def run(job: Job[R], progress: Progress | None = None) -> R:
         with jax.default_device(device):
             return score(block)
 
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         return job.assemble(pool.map(score_on_device, job.blocks(size)), progress)
 
 
 def block_size(job: Job[Any]) -> int:
     """Studies in a block: a power of two, so that full blocks need no padding."""
     affordable = max(1, int(_BLOCK_MICROSECONDS / job.cost_per_study))
-    return min(1 << (affordable.bit_length() - 1), SIZES[-1])
+    return min(1 << (affordable.bit_length() - 1), SIZES[-1]) * widening()
 
 
 def scorer_of(job: Job[Any]) -> Callable[[Job[Any]], Scores]:

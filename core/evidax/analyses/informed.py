@@ -20,6 +20,7 @@ from evidax.vocabulary.effect_test import EMPTY, LOG_CONCLUSIVE, WHOLE_LINE, Eff
 SIZES = (16, 512)
 # A gradient's rounding error is up to 1e-15·|log B10|/scale, and shows under narrow priors only.
 _NARROW_SCALE, _LARGEST_AMPLIFICATION = 0.01, 1e9
+_NARROWEST_SCALE = 1e-4  # below it, the rule's own error in a gradient can exceed 1e-6
 SUMMARY_FIELDS = ("posterior_median", "credible_lower", "credible_upper", "probability_positive")
 
 
@@ -99,7 +100,8 @@ def imprecise_gradients(fields: Columns, scale: Floats) -> Indices:
     if slope is None:
         return np.zeros(0, np.intp)
     amplification = np.abs(fields["log_bf10"]) / (scale * np.maximum(1, np.abs(slope)))
-    return np.flatnonzero((scale < _NARROW_SCALE) & (amplification > _LARGEST_AMPLIFICATION))
+    amplified = (scale < _NARROW_SCALE) & (amplification > _LARGEST_AMPLIFICATION)
+    return np.flatnonzero(amplified | (scale < _NARROWEST_SCALE))
 
 
 def failures(fields: Columns) -> Indices:

@@ -9,10 +9,10 @@ from evidax.analyses.ragged import Studies
 from evidax.kernels.random_effects import form_of
 from evidax.vocabulary.catalog import meta_analysis as description
 from evidax.vocabulary.catalog.meta_analysis import MetaAnalysisOptions
-from evidax.vocabulary.columns import Columns, Floats, Indices, Mask
+from evidax.vocabulary.columns import NOT_GIVEN, Columns, Floats, Indices, Mask
 from evidax.vocabulary.effect_prior import student_df
 from evidax.vocabulary.jobs import Scores
-from evidax.vocabulary.meta_priors import NOT_GIVEN, with_default_scales
+from evidax.vocabulary.meta_priors import with_default_scales
 from evidax.vocabulary.meta_result import FACTORS, MetaAnalysisResult
 from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
 

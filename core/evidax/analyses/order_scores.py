@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evidax.analyses.counting import Counted, gravest
+from evidax.analyses.counting import Counted
 from evidax.analyses.nuts import Events
 from evidax.analyses.order_integrals import INTEGRALS
+from evidax.analyses.screening import first_causes
 from evidax.kernels.designs import Design
 from evidax.kernels.order_factors import Studies, is_within
 from evidax.kernels.order_probability import Probability
@@ -70,7 +71,7 @@ def score_restrictions(
         )
     is_void = np.any([failed, *void.values()], axis=0)
     values = {name: np.where(is_void, np.nan, array.T).T for name, array in values.items()}
-    return Scores(values | posterior.diagnostics, gravest(faults))
+    return Scores(values | posterior.diagnostics, first_causes(faults))
 
 
 def _integrated(

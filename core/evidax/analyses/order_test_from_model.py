@@ -6,8 +6,9 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evidax.analyses.counting import Counted, count, gravest, join
+from evidax.analyses.counting import Counted, count, join
 from evidax.analyses.prior_share import PriorShare, counted_prior, given_prior, simulated_prior
+from evidax.analyses.screening import first_causes
 from evidax.analyses.user_model import BoundModel, GivenDraws, refuse_datasets, result_fields
 from evidax.models.sampler import Data, Steps
 from evidax.models.user import entries_by_name, pick
@@ -225,7 +226,7 @@ def _problems(after: Counted, before: PriorShare, log_bf_e0: Floats | None) -> d
     for cause, rows in after.faults().items():
         faults[cause] = faults.get(cause, False) | rows
     faults[model_results.ALL_PRIOR_HITS] = np.asarray(np.isnan(before.log_complement).any(1))
-    return gravest(
+    return first_causes(
         {cause: np.broadcast_to(rows, len(after.hits)) for cause, rows in faults.items()}
     )
 

@@ -19,10 +19,10 @@ def score_block(job: Job[Any], scorer: Scorer) -> Scores:
     """Score a block whose rows may be bad."""
     if job.groups is not None:
         return _score_groups(job, scorer, np.diff(job.groups.starts))
-    problems, valid = _first_causes(_faults(job, job.analysis.columns, job.analysis.checks))
-    if valid is None and job.rows:
+    problems = first_causes(_faults(job, job.analysis.columns, job.analysis.checks))
+    if job.rows and not problems:
         return _flag_failures(job, scorer(job.columns, job.options))
-    valid = np.zeros(0, bool) if valid is None else valid
+    valid = _valid_rows(job, problems)
     scores = _score_valid(job, scorer, {n: c[valid] for n, c in job.columns.items()}, valid)
     values = {name: _spread(array, valid) for name, array in scores.values.items()}
     return Scores(values, {**problems, **scores.problems})
@@ -43,8 +43,8 @@ def _score_groups(job: Job[Any], scorer: Scorer, sizes: Indices) -> Scores:
     voidable = kept == 0 if job.options.drop_bad_rows else True
     for cause, studies in study_faults.items():
         faults[cause] = (np.bincount(group[studies], minlength=job.rows) > 0) & voidable
-    problems, valid = _first_causes({**faults, NO_STUDIES: kept == 0})
-    valid = np.ones(job.rows, bool) if valid is None else valid
+    problems = first_causes({**faults, NO_STUDIES: kept == 0})
+    valid = _valid_rows(job, problems)
     good &= valid[group]
 
     columns = {c.name: job.columns[c.name][good] for c in observed}
@@ -75,15 +75,22 @@ def _faults(
         return faults | {check.cause: ~check.passes(values, job.options) for check in checks}
 
 
-def _first_causes(faults: Mapping[Cause, Mask]) -> tuple[dict[Cause, Indices], Mask | None]:
-    """Each bad row under its first cause, and which rows are valid, or None if all are."""
-    problems, valid = {}, None
+def first_causes(faults: Mapping[Cause, Mask]) -> dict[Cause, Indices]:
+    """Each bad row under the first cause that applies to it."""
+    problems, seen = {}, None
     for cause, mask in faults.items():
-        fresh = mask if valid is None else mask & valid
+        fresh = mask if seen is None else mask & ~seen
         if fresh.any():
             problems[cause] = np.flatnonzero(fresh)
-            valid = ~fresh if valid is None else valid & ~fresh
-    return problems, valid
+            seen = fresh if seen is None else seen | fresh
+    return problems
+
+
+def _valid_rows(job: Job[Any], problems: Mapping[Cause, Indices]) -> Mask:
+    valid = np.ones(job.rows, bool)
+    for rows in problems.values():
+        valid[rows] = False
+    return valid
 
 
 def _score_valid(job: Job[Any], scorer: Scorer, columns: Columns, valid: Mask) -> Scores:
@@ -112,7 +119,7 @@ def _flag_failures(job: Job[Any], scores: Scores) -> Scores:
     if main.ndim > 1:
         failed = np.asarray(failed.reshape(len(main), -1).any(1))
     faults[NOT_COMPUTABLE] = faults.get(NOT_COMPUTABLE, False) | failed
-    return Scores(scores.values, _first_causes(faults)[0])
+    return Scores(scores.values, first_causes(faults))
 
 
 def _spread(values: Floats, valid: Mask) -> Floats:

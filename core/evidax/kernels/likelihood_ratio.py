@@ -32,8 +32,8 @@ from evidax.vocabulary.catalog import lr_normal as normal
 from evidax.vocabulary.catalog import lr_regression as regression
 from evidax.vocabulary.catalog import lr_regression_from_data as from_data
 from evidax.vocabulary.catalog.binomial import binomial_columns
+from evidax.vocabulary.columns import NOT_GIVEN
 from evidax.vocabulary.likelihood_ratio import (
-    ABSENT,
     DEFAULT_DRAWS,
     DEFAULT_K,
     Method,
@@ -68,7 +68,7 @@ def lr_normal(
         general = summarise(MeanDeviance(t, df), k, options, seed)
         if not is_specified:
             return general
-        absent = t_alternative == ABSENT
+        absent = t_alternative == NOT_GIVEN
         specified = SpecifiedDeviance(t, jnp.where(absent, 0, t_alternative), df)
         return _select(absent, general, summarise(specified, k, options, seed))
 

@@ -1,6 +1,7 @@
-"""Keep users' models, which we cannot rewrite, clear of two faults in JAX."""
+"""Keep users' models, which we cannot rewrite, clear of other threads and of two faults in JAX."""
 
 import functools
+import threading
 from collections.abc import Callable
 from types import CellType, FunctionType
 from typing import Any
@@ -11,10 +12,17 @@ import numpy as np
 # With these fusions, jax 0.10.2 on CPU can miscompile a broadcast followed by a sum, which is
 # what a likelihood mapped over draws or chains comes to.
 _WITHOUT_YNN_FUSION = {"xla_cpu_experimental_ynn_fusion_type": ""}
+# NumPyro keeps one stack of handlers for the whole process, so models that ran at once would
+# see each other's sites. Compiled code needs no lock.
+ONE_MODEL_AT_A_TIME = threading.RLock()
 
 
 def cautious_jit(function: Callable[..., Any]) -> Any:
-    return jax.jit(function, compiler_options=_options())
+    def traced_alone(*arguments: Any) -> Any:
+        with ONE_MODEL_AT_A_TIME:
+            return function(*arguments)
+
+    return jax.jit(traced_alone, compiler_options=_options())
 
 
 def with_own_arrays(model: Callable[..., object]) -> Callable[..., object]:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from evidax.models.compiling import ONE_MODEL_AT_A_TIME
 from evidax.models.quiet import distributions, numpyro
 from evidax.models.sampler import Data, Sites
 
@@ -97,7 +98,8 @@ def log_likelihood(
         return value
 
     section = numpyro.handlers.substitute(numpyro.handlers.seed(model, 0), substitute_fn=value_of)
-    densities, messages = numpyro.infer.util.compute_log_probs(section, (), data, {})
+    with ONE_MODEL_AT_A_TIME:
+        densities, messages = numpyro.infer.util.compute_log_probs(section, (), data, {})
     total = jnp.asarray(sum(densities[term] for term in terms))
     for term in terms if fixed else ():
         total = jnp.where(_has_valid_parameters(messages[term]["fn"]), total, jnp.nan)
@@ -129,7 +131,8 @@ def _trace_start(model: Model, data: Data, key: Array) -> dict[str, Message]:
 
 
 def _trace(model: Model, data: Data) -> dict[str, Message]:
-    return dict(numpyro.handlers.trace(model).get_trace(**data))
+    with ONE_MODEL_AT_A_TIME:
+        return dict(numpyro.handlers.trace(model).get_trace(**data))
 
 
 def _describe(message: Message) -> Site:

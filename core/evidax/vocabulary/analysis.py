@@ -16,7 +16,6 @@ class Analysis(Generic[R]):
     """What an analysis takes and gives. `evidax.analyses.<name>.score` computes it."""
 
     name: str
-    summary: str
     columns: tuple[Column, ...]
     checks: tuple[Check, ...] = ()
     options: type[Options]

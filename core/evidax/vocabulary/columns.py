@@ -1,6 +1,7 @@
 """Columns: the inputs that have a value per study, and the checks that a row must pass."""
 
 import functools
+import math
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
@@ -17,6 +18,7 @@ Mask = NDArray[np.bool_]
 Columns = Mapping[str, Floats]
 
 LARGEST = sys.float_info.max
+NOT_GIVEN = math.inf  # the default of a column that may be left out; NaN would make a bad row
 LARGEST_COUNT = 1e15  # float64 holds every whole number up to here
 
 

@@ -29,7 +29,7 @@ OTHER_WAY = (
 )
 GRADIENT_IMPRECISE = Cause(
     "gradient_imprecise",
-    "log_bf10 is right, but so large beside the prior's scale that its gradient may be off by 1e-6",
+    "log_bf10 is right, but the prior is so narrow that its gradient may be off by over 1e-6",
 )
 
 
@@ -60,10 +60,7 @@ class EffectOptions(Options):
                 if self.regions[:2] == (EMPTY, EMPTY):
                     message = f"leaves no effect for the alternative {self.alternative!r}"
                     raise ArgumentError(name, message)
-        level: object = self.credible_level
-        if not isinstance(level, Real) or not 0 < float(level) <= 0.999999:
-            message = f"must be above 0 and at most 0.999999, not {level!r}"
-            raise ArgumentError("credible_level", message)
+        self.require_number("credible_level", 1e-6, 0.999999)
 
     @property
     def regions(self) -> tuple[Interval, Interval, Interval]:

@@ -3,7 +3,6 @@
 LR is null over alternative, and the deviance is D = −2 log LR.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -18,7 +17,6 @@ from evidax.vocabulary.results import Result, output
 
 Method = Literal["exact", "monte-carlo"]
 
-ABSENT = math.inf  # in an optional column, where NaN would make the row a bad one
 DEFAULT_K = 0.1
 DEFAULT_DRAWS = 10_000
 SMALLEST_K, LARGEST_K = 1e-300, 1e300
@@ -72,12 +70,9 @@ class SimulationOptions(RatioOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("draws", "seed"):
-            if not isinstance(getattr(self, name), int | np.integer):
-                raise ArgumentError(name, f"must be an integer, not {getattr(self, name)!r}")
         most = MOST_KEPT_DRAWS if self.keep_draws else MOST_DRAWS
-        require_within("draws", [self.draws], FEWEST_DRAWS, most)
-        require_within("seed", [self.seed], 0, LARGEST_SEED)
+        self.require_number("draws", FEWEST_DRAWS, most, whole=True)
+        self.require_number("seed", 0, LARGEST_SEED, whole=True)
         if self.keep_draws and self.method != "monte-carlo":
             raise ArgumentError("keep_draws", 'needs method="monte-carlo"')
 

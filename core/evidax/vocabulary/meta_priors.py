@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from evidax.vocabulary import effect_prior
 from evidax.vocabulary.analysis import describe_setting
-from evidax.vocabulary.columns import Check, Column, Columns
+from evidax.vocabulary.columns import NOT_GIVEN, Check, Column, Columns
 from evidax.vocabulary.priors import (
     DEFAULT_SCALE,
     EffectPrior,
@@ -32,7 +32,6 @@ _UNITS: dict[Measure | None, float] = {
 _HETEROGENEITY_SCALE_FOR_D = 0.15
 LARGEST_PARAMETER = 1e6
 
-NOT_GIVEN = math.inf  # the default of a column whose real default depends on the options
 
 SCALE = replace(
     effect_prior.SCALE,

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from evidax.vocabulary.problems import ArgumentError
@@ -31,6 +32,16 @@ class Options:
             if not isinstance(value, str | None) or value not in allowed:
                 listed = ", ".join(repr(choice) for choice in allowed)
                 raise ArgumentError(name, f"must be one of {listed}, not {value!r}")
+
+    def require_number(self, name: str, lower: float, upper: float, *, whole: bool = False) -> None:
+        """Raise ArgumentError unless a field is one number in the range."""
+        value, numbers = getattr(self, name), Integral if whole else Real
+        if not issubclass(type(value), numbers) or not lower <= value <= upper:
+            kind = "a whole number" if whole else "one number"
+            raise ArgumentError(
+                name, f"must be {kind} from {lower:,.10g} to {upper:,.10g}, not {value!r}"
+            )
+        object.__setattr__(self, name, int(value) if whole else float(value))
 
 
 @functools.cache

@@ -53,10 +53,7 @@ class OrderOptions(SamplerOptions):
         mentioned_names(self.hypothesis)
         if self.gradient and self.method == "nuts":
             raise ArgumentError("gradient", "needs method='integrate'; counted draws have none")
-        tolerance: object = self.tolerance
-        if not isinstance(tolerance, Real) or not TOLERANCES[0] <= self.tolerance <= TOLERANCES[1]:
-            message = f"must be from {TOLERANCES[0]:g} to {TOLERANCES[1]:g}, not {tolerance!r}"
-            raise ArgumentError("tolerance", message)
+        self.require_number("tolerance", *TOLERANCES)
         if self.rivals and len(set(self.rivals) & set(RIVALS)) < len(self.rivals):
             raise ArgumentError("rivals", f"may list each of {', '.join(RIVALS)} once")
         weights = self.prior_weights

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
 
 import numpy as np
 
@@ -39,26 +38,15 @@ class ScaleRange(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("lowest_scale", "highest_scale"):
-            self._require_number(name, SMALLEST_SCALE, LARGEST_SCALE)
+            self.require_number(name, SMALLEST_SCALE, LARGEST_SCALE)
         for name in ("lower_threshold", "upper_threshold"):
-            self._require_number(name, 1e-300, 1e300)
+            self.require_number(name, 1e-300, 1e300)
         if self.lowest_scale >= self.highest_scale:
             raise ArgumentError("highest_scale", f"must be above {self.lowest_scale:g}, the lowest")
         if self.lower_threshold > self.upper_threshold:
             message = f"must not be below {self.lower_threshold:g}, the lower threshold"
             raise ArgumentError("upper_threshold", message)
-        points: object = self.points
-        if not isinstance(points, Integral) or not 2 <= int(points) <= MOST_POINTS:
-            message = f"must be a whole number from 2 to {MOST_POINTS:,}, not {points!r}"
-            raise ArgumentError("points", message)
-
-    def _require_number(self, name: str, lower: float, upper: float) -> None:
-        value = getattr(self, name)
-        if not isinstance(value, Real) or not lower <= float(value) <= upper:
-            raise ArgumentError(
-                name, f"must be one number from {lower:g} to {upper:g}, not {value!r}"
-            )
-        object.__setattr__(self, name, float(value))
+        self.require_number("points", 2, MOST_POINTS, whole=True)
 
     @property
     def stride(self) -> int:

@@ -1,7 +1,6 @@
 """What analyses that sample a posterior share: options, diagnostics and causes."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 from evidax.vocabulary.columns import Floats
 from evidax.vocabulary.options import Options, option
@@ -53,10 +52,7 @@ class SamplerOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, (lower, upper) in _LIMITS.items():
-            value = getattr(self, name)
-            if not isinstance(value, Integral) or not lower <= int(value) <= upper:
-                message = f"must be a whole number from {lower:,} to {upper:,}, not {value!r}"
-                raise ArgumentError(name, message)
+            self.require_number(name, lower, upper, whole=True)
         if self.draws * self.chains > MAX_DRAWS:
             raise ArgumentError("draws", f"times chains must be at most {MAX_DRAWS:,}")
 

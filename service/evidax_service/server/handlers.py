@@ -60,12 +60,18 @@ class Service:
     def _stream(self, messages: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[Any]:
         """Reads a message only once the last one's response is on its way: back-pressure."""
         with _accounted(STREAM, context), self._place("max_streams"):
-            for data in messages:
+            answer = None
+            while True:
+                with self._patience(context):
+                    if answer is not None:
+                        yield answer
+                    if (data := next(messages, None)) is None:
+                        return
                 request, response = _parse(STREAM, data), STREAM.response()
                 if (name := request.WhichOneof("analysis")) is None:
                     raise ArgumentError("analysis", "must be one that this server knows")
                 self._score(name, getattr(request, name), getattr(response, name), context)
-                yield response.SerializeToString()
+                answer = response.SerializeToString()
 
     def _score(self, name: str, request: Any, response: Any, context: grpc.ServicerContext) -> None:
         if name not in self._info.analyses:
@@ -78,6 +84,16 @@ class Service:
         telemetry.STUDIES.labels(name).inc(job.studies)
         if result.problems:
             telemetry.PROBLEMS.labels(name).inc(sum(map(len, result.problems.values())))
+
+    @contextlib.contextmanager
+    def _patience(self, context: grpc.ServicerContext) -> Iterator[None]:
+        """Cancel a stream whose caller neither reads nor sends, so that it frees its place."""
+        timer = threading.Timer(self._settings.max_idle_seconds, context.cancel)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
     @contextlib.contextmanager
     def _place(self, limit: str) -> Iterator[None]:

@@ -3,7 +3,6 @@
 import collections
 import itertools
 import math
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -23,8 +22,7 @@ _SMALL_MICROSECONDS = 2000
 class Scheduler:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._threads = os.cpu_count() or 1
-        self._pool = ThreadPoolExecutor(self._threads, "evidax-bulk")
+        self._pool = ThreadPoolExecutor(engine.THREADS, "evidax-bulk")
 
     def check(self, job: Job[Any]) -> None:
         """Refuse a job that is past a limit."""
@@ -61,7 +59,7 @@ class Scheduler:
             return score(block)
 
         submitted = (self._pool.submit(score_if_wanted, block) for block in blocks)
-        queued = collections.deque(itertools.islice(submitted, self._threads))
+        queued = collections.deque(itertools.islice(submitted, engine.THREADS))
         while queued:
             scores = queued.popleft().result()
             queued.extend(itertools.islice(submitted, 1))

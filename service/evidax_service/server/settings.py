@@ -27,6 +27,12 @@ class Limits(BaseModel):
     )
     max_requests: int = Field(128, gt=0, description="Most unary calls running or queued.")
     max_streams: int = Field(64, gt=0, description="Most streaming calls open.")
+    max_idle_seconds: float = Field(
+        60,
+        gt=0,
+        le=1e6,
+        description="How long a stream may wait for its caller before it is cancelled.",
+    )
 
 
 class Settings(Limits):

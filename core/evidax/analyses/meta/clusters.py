@@ -4,8 +4,7 @@ import numpy as np
 
 from evidax.analyses.meta.sets import group_and_place
 from evidax.analyses.ragged import Studies
-from evidax.vocabulary.columns import Floats, Indices, number_labels
-from evidax.vocabulary.meta_priors import NOT_GIVEN
+from evidax.vocabulary.columns import NOT_GIVEN, Floats, Indices, number_labels
 
 
 def combine(studies: Studies, labels: Floats, correlation: float) -> tuple[Studies, Indices]:

@@ -100,7 +100,6 @@ def _cost(shapes: Mapping[str, tuple[int, ...]], options: GradientOptions) -> fl
 
 ANALYSIS = Analysis(
     name="anova",
-    summary="Bayes factors for one-way designs, from group means, sds and sizes.",
     columns=(MEANS, SDS, NS, SCALE),
     checks=CHECKS,
     options=GradientOptions,

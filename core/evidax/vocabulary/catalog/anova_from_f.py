@@ -29,7 +29,6 @@ N_PER_GROUP = Column(
 
 ANALYSIS = Analysis(
     name="anova_from_f",
-    summary="Bayes factors for balanced one-way designs, from F.",
     columns=(F, GROUPS, N_PER_GROUP, SCALE),
     options=GradientOptions,
     result=AnovaResult,

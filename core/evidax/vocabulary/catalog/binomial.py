@@ -87,7 +87,6 @@ def _method(columns: Columns, options: BinomialOptions) -> str:
 
 ANALYSIS = Analysis(
     name="binomial",
-    summary="Bayes factors for proportions.",
     columns=COLUMNS,
     checks=CHECKS,
     options=BinomialOptions,

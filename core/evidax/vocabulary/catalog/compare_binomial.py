@@ -39,7 +39,6 @@ def _method(columns: Columns, options: BinomialComparisonOptions) -> str:
 
 ANALYSIS = Analysis(
     name="compare_binomial",
-    summary="The p value, Bayes factor and posterior likelihood ratio of counts, side by side.",
     columns=COLUMNS,
     checks=CHECKS + APPROXIMATION_CHECKS,
     options=BinomialComparisonOptions,

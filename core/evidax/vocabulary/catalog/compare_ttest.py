@@ -26,7 +26,6 @@ def _method(columns: Columns, options: ComparisonOptions) -> str:
 
 ANALYSIS = Analysis(
     name="compare_ttest",
-    summary="The p value, Bayes factor and posterior likelihood ratio of t tests, side by side.",
     columns=(T, N1, N2, SCALE),
     checks=(SECOND_GROUP,),
     options=ComparisonOptions,

@@ -52,7 +52,6 @@ def _method(columns: Columns, options: CorrelationOptions) -> str:
 
 ANALYSIS = Analysis(
     name="correlation",
-    summary="Bayes factors for Pearson correlations.",
     columns=(R, N, SCALE),
     checks=(IMPERFECT,),
     options=CorrelationOptions,

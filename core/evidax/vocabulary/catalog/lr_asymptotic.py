@@ -5,10 +5,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from evidax.vocabulary.analysis import Analysis
-from evidax.vocabulary.columns import Check, Column
+from evidax.vocabulary.columns import NOT_GIVEN, Check, Column
 from evidax.vocabulary.jobs import Job, make_job
 from evidax.vocabulary.likelihood_ratio import (
-    ABSENT,
     DEFAULT_K,
     RatioOptions,
     RatioResult,
@@ -24,8 +23,8 @@ P_VALUE = Column(
     "The p value of the likelihood ratio test; infinite where the statistic is given instead.",
     typical=0.5,
     lower=1e-307,
-    upper=ABSENT,
-    default=ABSENT,
+    upper=NOT_GIVEN,
+    default=NOT_GIVEN,
     headers=("p_value", "p", "p_val"),
 )
 DIMENSION = Column(
@@ -41,8 +40,8 @@ STATISTIC = Column(
     "The test's χ² statistic, which takes precedence over p_value; infinite where there is none.",
     typical=1.0,
     lower=0,
-    upper=ABSENT,
-    default=ABSENT,
+    upper=NOT_GIVEN,
+    default=NOT_GIVEN,
     headers=("statistic", "chi2", "chisq", "chi_square"),
 )
 WHOLE_DIMENSION = Check(
@@ -52,22 +51,21 @@ WHOLE_DIMENSION = Check(
 CHECKS = (
     Check(
         Cause("no_evidence", "a finite p_value or statistic is needed"),
-        lambda row, _: (row["p_value"] != ABSENT) | (row["statistic"] != ABSENT),
+        lambda row, _: (row["p_value"] != NOT_GIVEN) | (row["statistic"] != NOT_GIVEN),
     ),
     Check(
         Cause("p_value_too_large", "p_value must be at most 1"),
-        lambda row, _: (row["p_value"] <= 1) | (row["p_value"] == ABSENT),
+        lambda row, _: (row["p_value"] <= 1) | (row["p_value"] == NOT_GIVEN),
     ),
     Check(
         Cause("statistic_too_large", f"statistic must be at most {_LARGEST_STATISTIC:g}"),
-        lambda row, _: (row["statistic"] <= _LARGEST_STATISTIC) | (row["statistic"] == ABSENT),
+        lambda row, _: (row["statistic"] <= _LARGEST_STATISTIC) | (row["statistic"] == NOT_GIVEN),
     ),
     WHOLE_DIMENSION,
 )
 
 ANALYSIS = Analysis(
     name="lr_asymptotic",
-    summary="Large-sample posterior likelihood ratios, from a p value or a χ² statistic.",
     columns=(P_VALUE, DIMENSION, STATISTIC),
     checks=CHECKS,
     options=RatioOptions,

@@ -60,7 +60,6 @@ def _method(columns: Columns, options: BinomialRatioOptions) -> str:
 
 ANALYSIS = Analysis(
     name="lr_binomial",
-    summary="Posterior likelihood ratios for proportions.",
     columns=COLUMNS,
     checks=CHECKS + APPROXIMATION_CHECKS,
     options=BinomialRatioOptions,

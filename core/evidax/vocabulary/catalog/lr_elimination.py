@@ -117,7 +117,6 @@ def _cost(shapes: Mapping[str, tuple[int, ...]], options: EliminationOptions) ->
 
 ANALYSIS = Analysis(
     name="lr_elimination",
-    summary="Backward elimination of regression predictors by the posterior likelihood ratio.",
     columns=(Y, X),
     options=EliminationOptions,
     result=EliminationResult,

@@ -4,10 +4,9 @@ from numpy.typing import ArrayLike
 
 from evidax.vocabulary.analysis import Analysis
 from evidax.vocabulary.catalog.ttest import T
-from evidax.vocabulary.columns import LARGEST_COUNT, Check, Column, Columns
+from evidax.vocabulary.columns import LARGEST_COUNT, NOT_GIVEN, Check, Column, Columns
 from evidax.vocabulary.jobs import Job, make_job
 from evidax.vocabulary.likelihood_ratio import (
-    ABSENT,
     DEFAULT_DRAWS,
     DEFAULT_K,
     Method,
@@ -29,14 +28,14 @@ DF = Column(
 T_ALTERNATIVE = Column(
     "t_alternative",
     "The t statistic against a specified alternative mean; infinite where there is none.",
-    typical=ABSENT,
+    typical=NOT_GIVEN,
     lower=T.lower,
-    upper=ABSENT,
-    default=ABSENT,
+    upper=NOT_GIVEN,
+    default=NOT_GIVEN,
 )
 ALTERNATIVE_IN_RANGE = Check(
     Cause("t_alternative_too_large", f"t_alternative must be at most {T.upper:g}"),
-    lambda row, _: (row["t_alternative"] <= T.upper) | (row["t_alternative"] == ABSENT),
+    lambda row, _: (row["t_alternative"] <= T.upper) | (row["t_alternative"] == NOT_GIVEN),
 )
 
 
@@ -50,7 +49,6 @@ def _method(columns: Columns, options: SimulationOptions) -> str:
 
 ANALYSIS = Analysis(
     name="lr_normal",
-    summary="Posterior likelihood ratios for a normal mean, from t and df.",
     columns=(T, DF, T_ALTERNATIVE),
     checks=(ALTERNATIVE_IN_RANGE,),
     options=SimulationOptions,

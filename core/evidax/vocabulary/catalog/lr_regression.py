@@ -54,7 +54,6 @@ def describe_regression(columns: Columns, options: SimulationOptions) -> str:
 
 ANALYSIS = Analysis(
     name="lr_regression",
-    summary="Posterior likelihood ratios for sets of regression coefficients, from F.",
     columns=(F, DIMENSION, RESIDUAL_DF),
     checks=(WHOLE_DIMENSION,),
     options=SimulationOptions,

@@ -94,7 +94,6 @@ def _method(columns: Columns, options: FromDataOptions) -> str:
 
 ANALYSIS = Analysis(
     name="lr_regression_from_data",
-    summary="Posterior likelihood ratios for sets of regression coefficients, from raw data.",
     columns=(Y, X),
     options=FromDataOptions,
     result=RegressionRatioResult,

@@ -1,6 +1,5 @@
 """Fixed-effect, random-effects and model-averaged meta-analysis."""
 
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from evidax.vocabulary import meta_priors
 from evidax.vocabulary.analysis import Analysis
-from evidax.vocabulary.columns import LARGEST, Column, Columns, Floats
+from evidax.vocabulary.columns import LARGEST, NOT_GIVEN, Column, Columns, Floats
 from evidax.vocabulary.effect_prior import FAMILY_DOC, Family, describe_prior
 from evidax.vocabulary.jobs import Job, make_job
-from evidax.vocabulary.meta_priors import NOT_GIVEN, HeterogeneityFamily, Measure
+from evidax.vocabulary.meta_priors import HeterogeneityFamily, Measure
 from evidax.vocabulary.meta_result import MetaAnalysisResult
 from evidax.vocabulary.options import Alternative, option
 from evidax.vocabulary.pooling import PooledOptions
@@ -84,16 +83,9 @@ class MetaAnalysisOptions(PooledOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        level, correlation = self.credible_level, self.cluster_correlation
-        if not (isinstance(level, numbers.Real) and 0 < level <= 0.9999):
-            raise ArgumentError(
-                "credible_level", f"must be above 0 and at most 0.9999, not {level!r}"
-            )
-        if not (
-            correlation is None or (isinstance(correlation, numbers.Real) and 0 <= correlation < 1)
-        ):
-            message = f"must be at least 0 and below 1, not {correlation!r}"
-            raise ArgumentError("cluster_correlation", message)
+        self.require_number("credible_level", 1e-6, 0.9999)
+        if self.cluster_correlation is not None:
+            self.require_number("cluster_correlation", 0, 0.999999)
 
 
 def _method(columns: Columns, options: MetaAnalysisOptions) -> str:
@@ -120,7 +112,6 @@ def _cost(shapes: Mapping[str, tuple[int, ...]], options: MetaAnalysisOptions) -
 
 ANALYSIS = Analysis(
     name="meta_analysis",
-    summary="Fixed-effect, random-effects and model-averaged meta-analysis of effect sizes.",
     columns=(EFFECT, SE, CLUSTER, *meta_priors.COLUMNS),
     checks=meta_priors.CHECKS,
     options=MetaAnalysisOptions,

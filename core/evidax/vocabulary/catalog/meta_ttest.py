@@ -46,7 +46,6 @@ def _cost(shapes: Mapping[str, tuple[int, ...]], options: MetaTTestOptions) -> f
 
 ANALYSIS = Analysis(
     name="meta_ttest",
-    summary="Bayes factors for one effect that is common to several t tests.",
     columns=ttest.ANALYSIS.columns,
     checks=ttest.ANALYSIS.checks,
     options=MetaTTestOptions,

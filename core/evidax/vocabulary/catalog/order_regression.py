@@ -61,7 +61,6 @@ def _cost(shapes: Mapping[str, tuple[int, ...]], options: OrderRegressionOptions
 
 ANALYSIS = Analysis(
     name="order_regression",
-    summary="Bayes factors for orders and equalities among the slopes of regressions.",
     columns=(Y, X, SCALE),
     options=OrderRegressionOptions,
     result=OrderRegressionResult,

@@ -82,7 +82,6 @@ def _method(columns: Columns, options: OrderTestOptions) -> str:
 
 ANALYSIS = Analysis(
     name="order_test",
-    summary="Bayes factors for orders and equalities among the means of one-way designs.",
     columns=(anova.MEANS, anova.SDS, NS, anova.SCALE),
     checks=CHECKS,
     options=OrderTestOptions,

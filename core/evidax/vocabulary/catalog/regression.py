@@ -56,7 +56,6 @@ def _method(columns: Columns, options: GradientOptions) -> str:
 
 ANALYSIS = Analysis(
     name="regression",
-    summary="Bayes factors for linear regressions, from R².",
     columns=(R_SQUARED, N, PREDICTORS, SCALE),
     checks=CHECKS,
     options=GradientOptions,

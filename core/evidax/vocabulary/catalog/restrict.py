@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evidax.vocabulary.analysis import Analysis, describe_setting
-from evidax.vocabulary.columns import Check, Column, Columns, Floats, Mask
+from evidax.vocabulary.columns import NOT_GIVEN, Check, Column, Columns, Floats, Mask
 from evidax.vocabulary.effect_test import LOG_CONCLUSIVE
 from evidax.vocabulary.jobs import Job, make_job
 from evidax.vocabulary.options import Options, option
@@ -19,7 +19,6 @@ from evidax.vocabulary.results import Result, output
 Measure = Literal["bf", "log-bf", "bic", "aic", "dic"]
 Rule = Literal["probability", "p-value"]
 
-_NOT_GIVEN = math.inf
 _SMALLEST = 1e-300  # of a probability or a Bayes factor: below it, floats lose their digits
 
 UNRESTRICTED = Column(
@@ -33,24 +32,24 @@ POSTERIOR_PROBABILITY = Column(
     "The probability of the restriction under the unrestricted model's posterior.",
     typical=0.5,
     lower=0,
-    upper=_NOT_GIVEN,
-    default=_NOT_GIVEN,
+    upper=NOT_GIVEN,
+    default=NOT_GIVEN,
 )
 P_VALUE = Column(
     "p_value",
     "For the p value rule: the two-sided p value for the restriction's boundary.",
     typical=0.5,
     lower=0,
-    upper=_NOT_GIVEN,
-    default=_NOT_GIVEN,
+    upper=NOT_GIVEN,
+    default=NOT_GIVEN,
     headers=("p_value", "p", "p_val", "pvalue"),
 )
 DIRECTION = Column(
     "direction",
     "For the p value rule: positive where the estimate meets the restriction, else 0 or negative.",
     typical=1.0,
-    upper=_NOT_GIVEN,
-    default=_NOT_GIVEN,
+    upper=NOT_GIVEN,
+    default=NOT_GIVEN,
 )
 PRIOR_PROBABILITY = Column(
     "prior_probability",
@@ -67,7 +66,7 @@ def _needed_by(rule: Rule, name: str, upper: float = math.inf) -> tuple[Check, .
     """Checks on a column that one rule needs and the other ignores."""
     given = Check(
         Cause(f"{name}_required", f"the {rule} rule needs a finite {name}"),
-        lambda row, options: (row[name] != _NOT_GIVEN) | (options.rule != rule),
+        lambda row, options: (row[name] != NOT_GIVEN) | (options.rule != rule),
     )
     in_range = Check(
         Cause(f"{name}_too_large", f"{name} must be at most {upper:g}"),
@@ -164,7 +163,6 @@ def _method(columns: Columns, options: RestrictOptions) -> str:
 
 ANALYSIS = Analysis(
     name="restrict",
-    summary="Correct any Bayes factor, or BIC, AIC or DIC difference, for a restriction.",
     columns=(UNRESTRICTED, POSTERIOR_PROBABILITY, P_VALUE, DIRECTION, PRIOR_PROBABILITY),
     checks=CHECKS,
     options=RestrictOptions,

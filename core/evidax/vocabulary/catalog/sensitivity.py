@@ -4,16 +4,15 @@ import functools
 import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
 from evidax.vocabulary import catalog
 from evidax.vocabulary.analysis import Analysis
-from evidax.vocabulary.columns import Check, Column, Columns, without_repeats
+from evidax.vocabulary.columns import NOT_GIVEN, Check, Column, Columns, without_repeats
 from evidax.vocabulary.jobs import Job
-from evidax.vocabulary.meta_priors import NOT_GIVEN, default_scales
+from evidax.vocabulary.meta_priors import default_scales
 from evidax.vocabulary.options import Options, option
 from evidax.vocabulary.pooling import PooledOptions
 from evidax.vocabulary.problems import ArgumentError
@@ -63,7 +62,7 @@ class SensitivityOptions(ScaleRange, PooledOptions):
         if self.scale is None:
             object.__setattr__(self, "scale", _default_scale(column, self.base))
         for name in ("scale", "lowest_scale", "highest_scale"):
-            self._require_number(name, column.lower, min(column.upper, LARGEST_SCALE))
+            self.require_number(name, column.lower, min(column.upper, LARGEST_SCALE))
 
         choices = bayes_factors(base)
         if self.bayes_factor is None:
@@ -71,10 +70,7 @@ class SensitivityOptions(ScaleRange, PooledOptions):
         if self.bayes_factor not in choices:
             message = f"must be one of {', '.join(choices)}, not {self.bayes_factor!r}"
             raise ArgumentError("bayes_factor", message)
-        entry: object = self.entry
-        if not isinstance(entry, Integral) or not 0 <= int(entry) < self.entries:
-            message = f"must be a whole number from 0 to {self.entries - 1}, not {entry!r}"
-            raise ArgumentError("entry", message)
+        self.require_number("entry", 0, self.entries - 1, whole=True)
 
     @property
     def entries(self) -> int:
@@ -138,7 +134,6 @@ def of(base: Analysis[Any]) -> Analysis[SensitivityResult]:
 
     return Analysis(
         name="sensitivity",
-        summary=f"How the Bayes factors of {base.name} depend on the prior's scale.",
         columns=tuple(column for column in base.columns if column.name != "scale"),
         checks=tuple(map(adapted, base.checks)),
         options=SensitivityOptions,

@@ -88,7 +88,6 @@ def _cost(shapes: Mapping[str, tuple[int, ...]], options: TTestOptions) -> float
 
 ANALYSIS = Analysis(
     name="ttest",
-    summary="Bayes factors for one-sample, paired and independent t tests.",
     columns=(T, N1, N2, *PRIOR_COLUMNS),
     checks=(SECOND_GROUP, DF_SUITS_FAMILY),
     options=TTestOptions,
