@@ -125,3 +125,8 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(TableError):
         fail_midway()
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("out.csv", "old")]
+
+
+def test_a_workbook_s_numbers_keep_their_point_beside_text_with_a_comma():
+    table, _ = score_file(workbook(a=[["t", "n"], [2.123, 20], ["3,5", 20]]))
+    assert table["log_bf10"] == list(evidax.ttest([2.123, 3.5], 20).log_bf10)

@@ -40,3 +40,8 @@ def test_what_the_command_line_would_say_is_a_warning():
 def test_a_wrong_option_raises_at_once(options):
     with pytest.raises(evidax.ArgumentError, match=next(iter(options))):
         score(pa.table(DATA), "ttest", **options)
+
+
+def test_a_float_keeps_its_point_beside_text_with_a_comma():
+    scored = score(pd.DataFrame({"t": [2.123, "3,5"], "n": 20}), "ttest")
+    assert list(scored["log_bf10"]) == list(evidax.ttest([2.123, 3.5], 20).log_bf10)

@@ -22,6 +22,7 @@ def pooled(content, **options):
     [
         (csv("d,SE", EFFECT, SE), {}, "d"),
         (csv("yi,vi", EFFECT, SE**2), {"measure": "d"}, "d"),
+        (csv("d,SE,Var,Total 1,Total 2", EFFECT, SE, *[[0] * 3] * 3), {}, "d"),
         (csv("TE,seTE", EFFECT, SE), {"measure": "fisher-z"}, "fisher-z"),
         (csv("logOR,SE", EFFECT, SE), {}, "log-odds-ratio"),
         (csv("OR,SE", np.exp(EFFECT), SE), {}, "log-odds-ratio"),
@@ -38,6 +39,7 @@ def test_counts_become_log_odds_ratios_with_a_half_for_zero_cells():
     assert table["effect"] == pytest.approx(np.log([2.5, 0.5 * 8.5 / (10.5 * 2.5)]))
     assert table["se"][0] == pytest.approx((1 / 10 + 1 / 20 + 1 / 5 + 1 / 25) ** 0.5)
     assert "½ was added" in summary
+    assert "not modelled.\n" in summary  # of the whole meta-analysis, not of one of its rows
 
 
 @pytest.mark.parametrize(
@@ -58,6 +60,8 @@ def test_counts_become_log_odds_ratios_with_a_half_for_zero_cells():
             "unlogged",
         ),
         ("yi,sei,m1,m2,sd1\n5,2,15,10,9\n3,2,13,10,8\n1,2,9,8,7", {"measure": "d"}, "raw mean"),
+        ("Estimate,SE,CI Start,CI End\n2,0.35,1,4", {"measure": "d"}, "unlogged"),
+        ("d,lower,upper\n0.3,0.1,0.5", {}, "standard errors"),
         ("t,n1,n2\n2,20,20\n2,20,", {}, "mixes"),
     ],
 )
@@ -122,3 +126,33 @@ def test_elimination_gives_a_row_per_step():
     content = csv("out,age,noise", y, x[:, 0], x[:, 1])
     table, _ = score_file(content, "lr_elimination", response="out", predictors=["age", "noise"])
     assert (table["predictor"], table["removed"]) == (["noise", "age"], [True, False])
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "status"),
+    [
+        ("d,se,v\n0.3,0.1,1", {}, "se_conflict"),
+        ("d,se,v\n0.3,0.1,1", {"columns": {"se": "se"}}, "ok"),
+        ("d,se,v\n0.3,0.12,0.01", {}, "ok"),
+        ("yi,vi,measure\n0.3,0.1,RR", {"measure": "d"}, "measure_conflict"),
+        ("yi,vi,measure\n0.3,0.1,BDI", {"measure": "d"}, "ok"),
+        ("d,se,P(Q)\n0.3,0.1,0.4\n0.2,0.2,", {}, "pooled_total"),
+        ("d,n1,n2\n.5,20,20\n.5,20,20\n.6,40,40", {}, "pooled_total"),
+        ("d,n1,n2\n.5,20,20\n.5,20,20\n.6,40,40", {"find_totals": False}, "ok"),
+    ],
+)
+def test_columns_that_say_more_about_a_study_are_heeded(content, options, status):
+    assert pooled(content, **options)[0]["status"] == [status]
+
+
+@pytest.mark.parametrize(
+    ("content", "status"),
+    [
+        ("group,Mean,Std. Deviation,N\na,1,1,10\nb,2,1,10\nTotal,1.5,1.1,20", "group_total"),
+        ("mean,sd,n\n1,1,10\n2,1,10\n1.5,1.1,20", "group_total"),
+        ("group,mean,sd,n\na,1,1,10\nb,2,1,10\ncombined,1.5,1.1,10", "ok"),
+        ("subject,group,y\n1,a,1\n1,b,2\n1,c,2\n2,a,3\n2,b,5\n2,c,4", "subject_repeats"),
+    ],
+)
+def test_totals_and_repeated_measures_are_no_independent_groups(content, status):
+    assert score_file(content, "anova")[0]["status"] == [status]

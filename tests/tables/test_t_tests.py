@@ -1,9 +1,14 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from scipy import stats
 
 import evidax
 from evidax.tables import TableError
+from evidax.tables.layouts import layout_of
+from evidax.tables.numbers import Notation
+from evidax.tables.requests import make_request
+from evidax.tables.scoring import open_sheet
 from tests.tables.helpers import score_file
 
 A, B = np.array([5.1, 6.3, 4.8, 7.2, 6.6, 5.9]), np.array([4.2, 5.9, 4.1, 5.8, 6.7, 4.4])
@@ -36,6 +41,10 @@ HEDGES = 0.922745608  # the correction at 10 df, from Hedges (1981)
         (f"d_z,n\n{PAIRED.statistic / 6**0.5},6", {}, PAIRED),
         (f"m1,sd1,m2,sd2,n,r,design\n{MEANS},6,{np.corrcoef(A, B)[0, 1]},within", {}, PAIRED),
         (f"m1,sd1,m2,sd2,n,sd_diff\n{MEANS},6,{(A - B).std(ddof=1)}", {}, PAIRED),
+        (f"m1,sd1,m2,sd2,n,dz,design\n{MEANS},6,{PAIRED.statistic / 6**0.5},paired", {}, PAIRED),
+        (f"p,alternative,sign,n1,n2\n{TWO.pvalue / 2},greater,+,6,6", {}, TWO),
+        (f"t,n1,n2,test\n{TWO.statistic}**,6,6,Stroop", {}, TWO),
+        (f"t,N,N\n{TWO.statistic},6,6", {"columns": {"n1": "#2", "n2": "#3"}}, TWO),
         (f"M,SD,N\n{A.mean()},{A.std(ddof=1)},6", {"null_value": 5}, ONE),
         ("y\n" + "\n".join(map(str, A)), {"null_value": 5}, ONE),
     ],
@@ -58,6 +67,19 @@ def test_what_papers_report_gives_the_test_of_the_raw_data(content, options, tes
         ("t,n1,n2,design", "2,20,,between", "n2_missing"),
         ("t,n1,n2", "2,20,twenty", "n2_unreadable"),
         ("t,n,design", "2,20,mixed", "design_unknown"),
+        ("t,n1,n2,test", "2,20,20,paired", "design_conflict"),
+        ("t,n1,n2,paired", "2,20,20,TRUE", "design_conflict"),
+        ("t,n,type", "2,40,independent", "design_conflict"),
+        ("t,df,n1,n2,Test", "2,38,20,20,Welch", "welch_df"),
+        ("p,n,sign,Test", ".04,20,+,Wilcoxon", "not_a_t_test"),
+        ("Statistic,p,n,sign", "120,.04,20,+", "statistic_unnamed"),
+        ("p,n,sign,tails", ".04,20,+,?", "tails_unknown"),
+        ("result,n", "t(19) = 2; t(19) = 4,20", "several_reports"),
+        ("result,df,n", "t(19) = 2,30,20", "df_mismatch"),
+        ("F,df,design,sign", "4,1,paired,+", "df_unclear"),
+        ("t,N,n1", "2,40,20", "n2_missing"),
+        ("t,total_n,n2", "2,40,20", "n1_missing"),
+        ("subject,y", "NA,2", "subject_missing"),
         ("t,n", "2,20.5", "n_not_whole"),
         ("t,n", "NA,20", "t_missing"),
         ("t,n", "t < 1,20", "t_not_exact"),
@@ -107,3 +129,36 @@ def test_a_table_that_would_need_a_guess_is_refused(content, cause):
 def test_an_input_column_with_a_result_s_name_is_kept():
     table, _ = score_file("status,t,n\npublished,2,20\n")
     assert (table["status_input"], table["status"]) == (["published"], ["ok"])
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "doubt"),
+    [
+        ("t,n_old,n_young,N\n2,20,20,40", {}, "'n_old', 'n_young' hold the sizes"),
+        ("t,m1,m2,n1,n2\n2,1,2,20,20", {"alternative": "greater"}, "sign of t differs"),
+        ("t,n,alternative\n2,20,greater", {}, "report a one-sided test"),
+        ("mean_diff,sd_diff,n\n1,2,20", {"null_value": 1}, "tested against 0"),
+    ],
+)
+def test_what_may_have_been_meant_otherwise_gets_a_note(content, options, doubt):
+    assert doubt in score_file(content, **options)[1]
+
+
+def plan_of(analysis, columns, /, **options):
+    request, table = make_request(analysis, options), pa.table(columns)
+    sheet = open_sheet(request, table.column_names, table.column, len(table), Notation())
+    return layout_of(request.analysis).load()(sheet, request)
+
+
+def test_welch_s_test_is_flagged_also_where_no_design_is_needed():
+    plan = plan_of("lr_normal", {"t": [2], "df": [38], "design": ["Welch"]})
+    assert [cause.status for cause in plan.problems] == ["welch_df"]
+
+
+def test_a_df_is_neither_taken_for_the_dimension_nor_passed_over():
+    columns = {"chi2": [7], "df": [3]}
+    with pytest.raises(TableError, match="dimension=df"):
+        plan_of("lr_asymptotic", columns)
+    for header, dimension in (("df", 3), ("", 1)):
+        plan = plan_of("lr_asymptotic", columns, columns={"dimension": header})
+        assert plan.parts[0].job.columns["dimension"] == dimension

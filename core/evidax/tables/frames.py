@@ -66,7 +66,15 @@ def _cells(series: nw.Series[Any]) -> pa.Array:
     ):
         missing = series.is_null().to_list()  # numbers and text, as read from a spreadsheet
         return pa.array(
-            [None if m else str(v) for v, m in zip(series.to_list(), missing, strict=True)],
+            [None if m else _text(v) for v, m in zip(series.to_list(), missing, strict=True)],
             pa.string(),
         )
     return series.to_arrow()
+
+
+def _text(value: object) -> str:
+    """A float 2.123 gets a fourth decimal, or beside a text like "3,5" it would mean 2,123."""
+    text = str(value)
+    return (
+        f"{text}0" if isinstance(value, float) and text[-4:-3] == "." and "e" not in text else text
+    )

@@ -41,15 +41,21 @@ def _per_group(**stems: str) -> Headers:
 
 STUDY = _names(study="study_id study_name study_label studlab slab experiment")
 LABEL = _names(
-    label="study study_name study_label study_id studlab slab name short_title author id"
+    label="study study_name study_label study_id study_or_subgroup studlab slab name short_title "
+    "author id"
 )
 SIZE = _names(n="ni sample_size n_obs n_total total_n n_pairs")
-MEAN = _names(mean="m mi", sd="sdi std stdev std_dev standard_deviation")
+MEAN = _names(mean="m mi", sd="sdi std stdev std_dev std_deviation standard_deviation")
 OBSERVATIONS = {
     **STUDY,
-    **_names(value="y score outcome response observation dv", condition="group arm level"),
+    **_names(
+        value="y score outcome response observation dv", condition="group arm level treatment"
+    ),
 }
 SUBJECT = _names(subject="subject_id participant participant_id pair id")
+
+# Columns that often hold the design, and as often something else.
+DESIGN_HINTS = ("test", "type", "method", "paired")
 
 T_TESTS = {
     **_names(
@@ -61,7 +67,7 @@ T_TESTS = {
         df1="df_effect df_num",
         p="p_value p_val two_sided_p two_sided_p_value p_two_sided p_two_tailed sig_2_tailed",
         p_one_sided="one_sided_p one_sided_p_value p_one_tailed",
-        tails="tail sided sides",
+        tails="tail sided sides alternative",
         direction="sign",
         design="test_type study_design",
         d="cohens_d cohen_d smd",
@@ -72,6 +78,7 @@ T_TESTS = {
         sd_diff="sd_difference sd_differences",
         r="ri cor corr correlation pearson_r",
     ),
+    **_names(**dict.fromkeys(DESIGN_HINTS, "")),
     **SIZE,
     **MEAN,
     **_per_group(n="total", mean="m", sd=""),
@@ -89,6 +96,9 @@ EFFECTS = {
         variance="vi var v",
         ci_lower="ci_start ci_lb ci_low lower lower_ci lcl",
         ci_upper="ci_end ci_ub ci_high upper upper_ci ucl",
+        measure="effect_measure",
+        p_of_q="p_q",
+        i2_of_q="i2_q",
         ai="",
         bi="",
         ci="",

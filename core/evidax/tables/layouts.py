@@ -21,6 +21,7 @@ class DesignReading(Options):
 @dataclass(frozen=True, kw_only=True)
 class PooledReading(DesignReading):
     group: str | None = option(None, "The column that says which studies are pooled together.")
+    find_totals: bool = option(True, "Refuse rows that seem to be totals of other rows.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,13 @@ class Layout:
 
 _GROUP: Headers = {"group": ("group",)}
 _T_TESTS = {**headers.T_TESTS, **headers.OBSERVATIONS, **headers.SUBJECT}
-_ONE_WAY = {**headers.OBSERVATIONS, **headers.MEAN, **headers.SIZE, "hypothesis": ("hypothesis",)}
+_ONE_WAY = {
+    **headers.OBSERVATIONS,
+    **headers.SUBJECT,
+    **headers.MEAN,
+    **headers.SIZE,
+    "hypothesis": ("hypothesis",),
+}
 _RAW = {**headers.STUDY, "value": ("y", "response", "outcome", "dv")}
 
 _LAYOUTS = {

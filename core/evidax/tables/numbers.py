@@ -36,6 +36,7 @@ class Notation:
     marks: set[str] = field(default_factory=set)
     separator: str = ","
     is_stated: bool = False
+    has_typed_numbers: bool = False  # as in a workbook, whose numbers come to us with a point
 
     def learn(self, cells: pa.Array) -> None:
         """Note the decimal marks of cells that can be read in one way only."""
@@ -79,6 +80,8 @@ class Notation:
 
     def _reading(self, mark: str, is_count: bool) -> str | None:
         """The decimal mark to assume for a cell like 1.234 that has `mark`, if one is safe."""
+        if mark == "." and self.has_typed_numbers:
+            return mark
         if self.marks:
             return next(iter(self.marks)) if len(self.marks) == 1 else None
         if mark == ".":
@@ -93,7 +96,7 @@ def _all_read(cells: pa.Array) -> Parsed:
 
 
 def _tidy(cells: pa.Array) -> pa.Array:
-    cells = pc.utf8_trim_whitespace(cells.fill_null(""))
+    cells = pc.utf8_trim_whitespace(pc.utf8_rtrim(cells.fill_null(""), "*† "))  # as in 2.31**
     if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         return cells
     for unusual, plain in (

@@ -1,5 +1,6 @@
 """A batch of a table's rows, seen as quantities: finds their columns and records what it read."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evidax.tables.errors import TableError
-from evidax.tables.headers import Headers, normalise
+from evidax.tables.headers import DESIGN_HINTS, Headers, normalise
 from evidax.tables.numbers import Notation
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
@@ -60,6 +61,9 @@ class Sheet:
     def is_chosen(self, quantity: str) -> bool:
         return self._chosen.get(quantity) is not None
 
+    def is_ignored(self, quantity: str) -> bool:
+        return quantity in self._chosen and self._chosen[quantity] is None
+
     def lacks(self, wanted: str) -> TableError:
         found = ", ".join(repr(name) for name in self.names[:60])
         return TableError(
@@ -79,7 +83,7 @@ class Sheet:
         if others:
             raise TableError(
                 f"columns {self.names[first]!r} and {self.names[others[0]]!r} could both be "
-                f"{quantity}; choose with --column {quantity}=HEADER"
+                f"{quantity}; choose with --column {quantity}=HEADER, or by position, as in #2"
             )
         self.used[quantity] = self.names[first]
         return self._plain(first)
@@ -89,6 +93,14 @@ class Sheet:
         if not self.has(quantity) or not np.any(rows):
             return np.full(self.rows, np.nan)
         return self.parse(self.cells(quantity), quantity, rows, count=count)
+
+    def peek(self, quantity: str) -> Floats:
+        """Numbers for a cross-check, or NaN. It rejects no row, and lists no column as used."""
+        if len(found := self._candidates(quantity)) == 1:
+            self._learn_notation()
+            with contextlib.suppress(TableError):
+                return self.notation.parse(self._plain(found[0]), "", is_count=False).values
+        return np.full(self.rows, np.nan)
 
     def parse(
         self, cells: pa.Array, quantity: str, rows: Mask | bool = True, *, count: bool = False
@@ -117,6 +129,14 @@ class Sheet:
     def classify(self, quantity: str, meaning: Callable[[str], float]) -> Floats:
         numbers, texts = self.labels(quantity)
         return np.array([meaning(text.casefold()) for text in texts], float)[numbers]
+
+    def mentions(self, quantity: str, pattern: str) -> bool:
+        """Whether any cell matches. Unlike `classify`, it is quick where all cells differ."""
+        found = (pc.unique(self._plain(index)) for index in self._candidates(quantity))
+        return any(
+            pc.any(pc.match_substring_regex(c.cast(pa.string()), pattern, ignore_case=True)).as_py()
+            for c in found
+        )
 
     def reject(self, cause: Cause, rows: Mask) -> None:
         """Make rows bad ones. A row keeps the first cause that it gets."""
@@ -159,6 +179,8 @@ class Sheet:
             return None
         exact = [i for i, name in enumerate(self.names) if name == header]
         found = exact or [i for i, n in enumerate(self.names) if normalise(n) == normalise(header)]
+        if not exact and header[0] == "#" and header[1:].isdecimal():  # where headers repeat
+            found = [i for i in range(len(self.names)) if i + 1 == int(header[1:])]
         if len(found) != 1:
             listed = ", ".join(map(repr, self.names[:60]))
             raise TableError(f"{len(found) or 'no'} columns are called {header!r} among {listed}")
@@ -188,4 +210,4 @@ class Sheet:
 
 
 # Study "1.1" or condition "2,5" says nothing about how the table writes numbers.
-_TEXT_QUANTITIES = {"label", "study", "condition", "subject", "group", "cluster"}
+_TEXT_QUANTITIES = {"label", "study", "condition", "subject", "group", "cluster", *DESIGN_HINTS}

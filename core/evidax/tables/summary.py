@@ -1,5 +1,6 @@
 """What was read, what was done and what went wrong, over all batches of a table."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ _MOST_METHODS = 5  # a file may hold a hypothesis for each study
 @dataclass
 class Summary:
     rows: int = 0
+    results: int = 0  # fewer than rows, where each study of a meta-analysis has its own
     columns: dict[str, str] = field(default_factory=dict)  # the header of each quantity used
     methods: dict[str, None] = field(default_factory=dict)
     notes: dict[str, int | None] = field(default_factory=dict)  # with their numbers of rows
@@ -29,6 +31,7 @@ class Summary:
         for text, count in sheet.notes.items():
             self.note(text, count)
         for result in results:
+            self.results += math.prod(result.shape)
             self.methods[result.method] = None
             for text, some in result.remarked_rows().items():
                 self.remarks[text] += len(some)
@@ -51,7 +54,7 @@ class Summary:
     def sentences(self) -> list[str]:
         """The notes on the table, then the remarks on the results."""
         remarks = (
-            text if rows == self.rows else f"{text.removesuffix('.')} ({_rows(rows)})."
+            text if rows == self.results else f"{text.removesuffix('.')} ({_rows(rows)})."
             for text, rows in self.remarks.items()
         )
         return [*map(self._sentence, self.notes), *remarks]

@@ -40,12 +40,16 @@ class Flag:
             kind = _choices(self.name, {choice: choice for choice in get_args(kind)})
         elif get_origin(kind) is tuple:
             kind, metavar = list[str], "A,B,..."
+        elif get_origin(kind) is list:
+            metavar = "<str>"
         elif kind is bool and self.default:
             spelling += f"/--no-{spelling[2:]}"
         shown = (
             ",".join(map(str, self.default)) if isinstance(self.default, tuple) else self.default
         )
-        if isinstance(shown, float):
+        if shown is True:
+            shown = "on"
+        elif isinstance(shown, float):
             shown = f"{shown:.4g}"
         option = typer.Option(
             spelling,

@@ -14,7 +14,6 @@ from evidax.tables.errors import TableError
 from evidax.tables.files import sinks
 from evidax.tables.files.batches import Source
 from evidax.tables.files.sources import open_source
-from evidax.tables.numbers import Notation
 from evidax.tables.plans import Request
 from evidax.tables.requests import make_request
 from evidax.tables.scoring import Scored, score_batches
@@ -40,6 +39,8 @@ def run(
 ) -> None:
     request, summary = make_request(analysis, {**options, "columns": _chosen(given)}), Summary()
     try:
+        if to.output is not None:
+            sinks.writer_for(to.output)  # or a figure would be written before the table is refused
         with _opened(path) as file, runner_for(scoring) as runner, progress_bar(file) as bar:
             source = _source(file, request, given)
             batches = bar.following(_in_background(source.batches))
@@ -85,9 +86,8 @@ def _source(file: BinaryIO, request: Request, given: Input) -> Source:
         raise ArgumentError("encoding", str(error)) from None
     if given.decimal is None:
         return source
-    return replace(
-        source, notation=Notation({"." if given.decimal == "point" else ","}, is_stated=True)
-    )
+    marks = {"." if given.decimal == "point" else ","}
+    return replace(source, notation=replace(source.notation, marks=marks, is_stated=True))
 
 
 def _checked(

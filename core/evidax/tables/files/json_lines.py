@@ -14,7 +14,7 @@ from evidax.tables.numbers import Notation
 
 
 def read(text: TextIO) -> Source:
-    return Source(_batches(text), Notation({"."}))
+    return Source(_batches(text), Notation({"."}, has_typed_numbers=True))
 
 
 def _batches(text: TextIO) -> Iterator[pa.Table]:

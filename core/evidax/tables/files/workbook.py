@@ -41,7 +41,9 @@ def read(file: BinaryIO, known: Set[str], sheet: str | None) -> Source:
         raise TableError(f"the worksheets {likely} all hold tables; choose with --sheet")
     name = likely[0] if likely else max(headers, key=lambda name: headers[name].fitness)
     body = _rows(sheets[name].to_python()[headers[name].index + 1 :])
-    return Source(iter([text_table(headers[name].names, body)]), Notation({"."}))
+    return Source(
+        iter([text_table(headers[name].names, body)]), Notation({"."}, has_typed_numbers=True)
+    )
 
 
 def _rows(cells: list[list[Any]]) -> list[list[str]]:

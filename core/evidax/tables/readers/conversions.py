@@ -1,5 +1,7 @@
 """t from summaries that are not test statistics: means and sds, standardised effects, p."""
 
+import math
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,6 +21,11 @@ _PAIRED_NEEDS_MORE = Cause(
     "paired_needs_correlation", "a paired row needs t, d_z, sd_diff or the pairs' correlation r"
 )
 _NEEDS_DESIGN = Cause("design_missing", "with one n, this row's numbers need a design to give t")
+_UNKNOWN_TAILS = Cause("tails_unknown", "the row does not say clearly whether p is one-sided")
+_UNNAMED = Cause(
+    "statistic_unnamed",
+    "the statistic may not be t; say --column t=HEADER if it is, or --column report= to use p",
+)
 
 
 class Found(NamedTuple):
@@ -65,17 +72,21 @@ def from_means(sheet: Sheet, samples: Samples, reading: DesignReading, rows: Mas
         from_r = np.sqrt(sd1**2 + sd2**2 - 2 * r * sd1 * sd2)
         spread = np.where(pairs, np.where(np.isnan(of_differences), from_r, of_differences), spread)
         sheet.reject(BAD_SD, pairs & (spread <= 0))
-        is_two_means = ~np.isnan(mean2)
-        sheet.reject(
-            _NEEDS_DESIGN, pairs & is_two_means & ~samples.paired & np.isnan(of_differences)
-        )
-        sheet.reject(_PAIRED_NEEDS_MORE, pairs & np.isnan(spread) & ~np.isnan(sd1))
+        lacks_sd = pairs & np.isnan(of_differences)
+        lacks_sd &= np.isnan(sheet.numbers("dz", lacks_sd & np.isnan(spread)))  # the next route
+        sheet.reject(_NEEDS_DESIGN, lacks_sd & ~np.isnan(mean2) & ~samples.paired)
+        sheet.reject(_PAIRED_NEEDS_MORE, lacks_sd & np.isnan(spread) & ~np.isnan(sd1))
 
     single = rows & ~samples.independent & ~samples.paired & ~pairs & ~np.isnan(mean1 + sd1)
     sheet.reject(Cause("mean2_missing", "the second mean is missing"), single & ~np.isnan(sd2))
     if (single := single & ~sheet.rejected).any():
         difference = np.where(single, mean1 - _null_value(sheet, reading, single), difference)
         spread = np.where(single, sd1, spread)
+    if reading.null_value:
+        sheet.caution(
+            "The null value is for one-sample means; differences are tested against 0",
+            rows & ~single & ~np.isnan(difference),
+        )
     return Found(difference / spread * np.sqrt(samples.size))
 
 
@@ -125,9 +136,22 @@ def _from_p(sheet: Sheet, samples: Samples, reading: DesignReading, rows: Mask) 
     p = sheet.numbers("p", rows)
     spare = rows & np.isnan(p)
     p = np.where(spare, sheet.numbers("p_one_sided", spare), p)
-    one_sided = spare | (
-        sheet.classify("tails", lambda text: text[:3] in ("1", "1-s", "1-t", "one")) > 0
-    )
+    rows = rows & ~np.isnan(p)
+    # The p beside some other statistic, such as χ² or W, is not that of a t test.
+    sheet.reject(_UNNAMED, rows & (sheet.classify("report", _has_digit) > 0))
+    tails = sheet.classify("tails", count_tails)
+    sheet.reject(_UNKNOWN_TAILS, rows & ~spare & np.isnan(tails))
+    one_sided = spare | (tails == 1)
     sheet.reject(_BAD_P, rows & ((p <= 0) | (p > 1)))
-    sheet.note("p is taken as two-sided", rows & ~one_sided & ~np.isnan(p) & ~sheet.rejected)
+    sheet.note("p is taken as two-sided", rows & ~one_sided & ~sheet.rejected)
     return Found(np.abs(stdtrit(samples.df, np.where(one_sided, p, p / 2))), unsigned=True)
+
+
+def count_tails(text: str) -> float:
+    if re.match(r"(1|one)(?![\d.])|1\.0$|greater|less|upper|lower|left|right", text):
+        return 1
+    return 2 if re.match(r"2|two|both|(na)?$", text) else math.nan
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))

@@ -11,7 +11,7 @@ from evidax.tables.readers.conversions import BAD_R, BAD_SD
 from evidax.tables.readers.designs import read_samples
 from evidax.tables.readers.statistics import read_t, signed
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Mask
+from evidax.vocabulary.columns import Floats
 from evidax.vocabulary.problems import Cause
 
 # The measure that a column's name implies. The first two imply none.
@@ -26,11 +26,21 @@ _EFFECT_COLUMNS = {
     "fisher_z": "fisher-z",
     "mean_diff": "raw",
 }
+# What metafor's and RevMan's `measure` columns say. Other text there may name an instrument.
+_MEASURE_WORDS = {
+    "d": ("smd", "std. mean difference", "d", "g"),
+    "log-odds-ratio": ("or", "odds ratio", "peto"),
+    "fisher-z": ("zcor",),
+    "raw": ("md", "mean difference", "rr", "risk ratio", "rd", "risk difference", "hr", "cor"),
+}
 _EVENTS = (("ai", "ci"), ("events1", "events2"))
 _FEWEST_TO_COMPARE = 3  # rows that must agree before a pattern counts as more than chance
+_ROUNDING = 0.005  # of a number with two decimals
 
 _BAD_RATIO = Cause("odds_ratio_not_positive", "an odds ratio must be above 0")
 _BAD_VARIANCE = Cause("variance_not_positive", "a variance must be above 0")
+_DISAGREE = Cause("se_conflict", "se and the variance disagree; choose with --column se=HEADER")
+_OTHER_MEASURE = Cause("measure_conflict", "the measure column names another measure")
 _BAD_COUNTS = Cause("counts_impossible", "events must be from 0 to the group's size, above 0")
 _TOO_FEW = Cause("n_too_small", "a correlation needs n of at least 4, and a group at least 2")
 
@@ -68,41 +78,44 @@ def _stated(sheet: Sheet, quantities: list[str], measure: str | None) -> Effects
         sheet.reject(_BAD_RATIO, effect <= 0)
         sheet.caution(f"{header!r} was logged, and its standard error is taken to be the log's")
         effect = np.log(effect)
-    elif measure == "log-odds-ratio":
-        _require_logged(sheet, quantity, effect)
-    elif measure == "d":
+    else:
+        _require_logged(sheet, quantity, effect, measure)
+    if measure == "d":
         _require_standardised(sheet, header, effect)
+    if measure != "raw":
+        others = [word for m, words in _MEASURE_WORDS.items() if m != measure for word in words]
+        sheet.reject(_OTHER_MEASURE, sheet.classify("measure", others.__contains__) > 0)
     if sheet.has("direction"):
         effect = signed(sheet, effect, np.zeros(sheet.rows, bool), needs_sign=True)
-
-    # Where a table has both, the variance usually has more digits.
-    first, second = ("se", "variance") if sheet.is_chosen("se") else ("variance", "se")
-    se = _standard_error(sheet, first, np.ones(sheet.rows, bool))
-    se = np.where(np.isnan(se), _standard_error(sheet, second, np.isnan(se)), se)
-    return Effects(effect, se, measure, are_computed=False)
+    return Effects(effect, _standard_error(sheet), measure, are_computed=False)
 
 
-def _standard_error(sheet: Sheet, quantity: str, rows: Mask) -> Floats:
-    values = sheet.numbers(quantity, rows)
-    if quantity == "se":
-        return values
-    sheet.reject(_BAD_VARIANCE, rows & (values <= 0))
-    return np.sqrt(values)
+def _standard_error(sheet: Sheet) -> Floats:
+    if sheet.is_chosen("se") or not sheet.has("variance"):
+        return sheet.numbers("se")
+    variance = sheet.numbers("variance")  # where a table has both, it usually has more digits
+    lacking = np.isnan(variance) | (variance == 0)  # review software writes 0 for missing
+    se = np.where(lacking, sheet.numbers("se", lacking), np.sqrt(variance))
+    sheet.reject(_BAD_VARIANCE, (variance <= 0) & np.isnan(se))
+    if not sheet.is_chosen("variance"):
+        stated = sheet.peek("se")
+        gap = np.minimum(np.abs(stated - se) - 0.1 * se, np.abs(stated**2 - se**2))
+        sheet.reject(_DISAGREE, (stated > 0) & (gap > _ROUNDING))
+    return se
 
 
-def _require_logged(sheet: Sheet, quantity: str, effect: Floats) -> None:
+def _require_logged(sheet: Sheet, quantity: str, effect: Floats, measure: str) -> None:
     """Review software puts odds ratios beside the standard errors of their logs."""
     if (effect < 0).any():
         return
-    if sheet.has("ci_lower", "ci_upper"):
-        lower, upper = sheet.numbers("ci_lower"), sheet.numbers("ci_upper")
-        off_geometric, off_middle = (
-            abs(effect - np.sqrt(lower * upper)),
-            abs(effect - (lower + upper) / 2),
-        )
-        suspect = bool(np.mean(off_geometric < off_middle / 2) > 0.5)
+    lower, upper = sheet.peek("ci_lower"), sheet.peek("ci_upper")
+    if (has_interval := lower < upper).any():  # a ratio lies at its interval's geometric middle
+        off_geometric = np.abs(effect - np.sqrt(lower * upper))
+        off_middle = np.abs(effect - (lower + upper) / 2)
+        suspect = bool(np.mean((off_geometric < off_middle / 2)[has_interval]) > 0.5)
+        suspect &= measure == "log-odds-ratio" or not sheet.is_chosen(quantity)
     else:
-        suspect = quantity == "effect"
+        suspect = quantity == "effect" and measure == "log-odds-ratio"
     if suspect and not sheet.is_chosen("log_or"):
         header = sheet.header(quantity)
         raise TableError(
@@ -112,15 +125,10 @@ def _require_logged(sheet: Sheet, quantity: str, effect: Floats) -> None:
 
 
 def _require_standardised(sheet: Sheet, header: str, effect: Floats) -> None:
-    if not sheet.has("mean1", "mean2", "sd1"):
-        return
-    unused, seen = np.zeros(sheet.rows, bool), dict(sheet.used)
-    mean1, mean2, sd = (sheet.parse(sheet.cells(q), q, unused) for q in ("mean1", "mean2", "sd1"))
-    sheet.used = seen
-    telling = (np.abs(np.log(sd)) > 0.3) & (
-        np.abs(effect) > 0.02
-    )  # d and the difference part there
-    is_raw = np.isclose(np.abs(effect), np.abs(mean1 - mean2), 0.02, 0.005)[telling]
+    mean1, mean2, sd = map(sheet.peek, ("mean1", "mean2", "sd1"))
+    # d and the raw difference part where the sd is far from 1 and the effect is not 0.
+    telling = (sd > 0) & (np.abs(np.log(sd)) > 0.3) & (np.abs(effect) > 0.02)
+    is_raw = np.isclose(np.abs(effect), np.abs(mean1 - mean2), 0.02, _ROUNDING)[telling]
     if len(is_raw) >= _FEWEST_TO_COMPARE and is_raw.mean() > 0.8:
         raise TableError(
             f"column {header!r} holds raw mean differences, which the priors for d do not suit; "
@@ -136,7 +144,7 @@ def _computed(sheet: Sheet, reading: DesignReading, measure: str | None) -> Effe
     )
     counts = next((first for first, second in _EVENTS if has(first, second)), None)
     sources = {
-        "d": d_source,
+        "d": d_source if has_sizes or any(map(has, ("df", "t", "report", "f"))) else None,
         "log-odds-ratio": counts,
         "fisher-z": "r" if has("r") and has_sizes and (measure or not d_source) else None,
         "raw": "mean1" if measure and has("mean1", "mean2", "sd1", "sd2") else None,
@@ -145,7 +153,7 @@ def _computed(sheet: Sheet, reading: DesignReading, measure: str | None) -> Effe
     if not possible:
         raise sheet.lacks(
             f"{measure or 'the'} effects with their standard errors (se, or the variance vi), "
-            "nor for what they can be computed from"
+            "nor for what they can be computed from, with the sample sizes"
         )
     if len(possible) > 1:
         first, second = (f"{sheet.header(str(sources[n]))!r} (--measure {n})" for n in possible[:2])

@@ -13,8 +13,12 @@ from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
 
 _NO_CONDITION = Cause("condition_missing", "a row does not say which group it belongs to")
+_NO_SUBJECT = Cause("subject_missing", "a row does not say which subject it belongs to")
 _NOT_TWO = Cause("not_two_conditions", "a t test compares two conditions")
-_REPEATS = Cause("subject_repeats", "a subject has several rows where one is expected")
+_REPEATS = Cause(
+    "subject_repeats",
+    "a subject has several rows where one is expected; --column subject= ignores the subjects",
+)
 
 
 class Moments(NamedTuple):
@@ -64,6 +68,11 @@ def read_studies(sheet: Sheet) -> tuple[Indices, pa.Table]:
     )
 
 
+def reject_repeated_subjects(sheet: Sheet, within: Indices) -> None:
+    """Repeated measures must not count as independent observations."""
+    sheet.reject(_REPEATS, _subjects(sheet, within)[1] > 1)
+
+
 def summarise_for_t(
     sheet: Sheet, design: Design | None
 ) -> tuple[pa.Table, pa.Table, dict[Cause, Mask]]:
@@ -72,8 +81,7 @@ def summarise_for_t(
     if not sheet.has("condition"):
         if design in ("paired", "independent"):
             raise sheet.lacks("the condition of each observation")
-        _, counts = _subjects(sheet, studies)
-        sheet.reject(_REPEATS, counts > 1)
+        reject_repeated_subjects(sheet, studies)
         summary = moments(values, studies, len(front))._asdict()
         return front, pa.table(summary), by_group(sheet.problems, studies)
 
@@ -88,10 +96,10 @@ def summarise_for_t(
     sheet.note("Group 1 is the condition that comes first in the table")
 
     subjects, counts = _subjects(sheet, studies)
+    reject_repeated_subjects(sheet, 2 * studies + second)
     if design == "paired":
         if not sheet.has("subject"):
             raise sheet.lacks("the subject, by which observations are paired")
-        sheet.reject(_REPEATS, np.bincount(2 * subjects + second)[2 * subjects + second] > 1)
         differences = np.bincount(subjects, np.where(second, -values, values)).astype(float)
         differences[np.bincount(subjects) != 2] = np.nan
         sheet.caution(
@@ -104,7 +112,6 @@ def summarise_for_t(
             raise TableError(
                 "subjects appear in both conditions: say --design paired or independent"
             )
-        sheet.reject(_REPEATS, np.bincount(2 * subjects + second)[2 * subjects + second] > 1)
         both = moments(values, 2 * studies + second, 2 * len(front))
         summary = {f"{k}{i + 1}": v[i::2] for i in (0, 1) for k, v in both._asdict().items()}
     return front, pa.table(summary), by_group(sheet.problems, studies)
@@ -115,6 +122,7 @@ def _subjects(sheet: Sheet, studies: Indices) -> tuple[Indices, Indices]:
     if not sheet.has("subject"):
         return np.arange(sheet.rows), np.ones(sheet.rows, np.intp)
     subjects, names = sheet.labels("subject")
+    sheet.reject(_NO_SUBJECT, np.isin(names, ("", "NA"))[subjects])
     _, numbers, counts = np.unique(
         studies * len(names) + subjects, return_inverse=True, return_counts=True
     )

@@ -12,8 +12,10 @@ from evidax.tables.readers.observations import (
     read_conditions,
     read_studies,
     read_values,
+    reject_repeated_subjects,
 )
 from evidax.tables.readers.stacks import Stack, plan_stacks
+from evidax.tables.readers.totals import reject_group_totals
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Indices
 from evidax.vocabulary.hypotheses import mentioned_names
@@ -55,12 +57,14 @@ def _summarise(sheet: Sheet, studies: Indices) -> tuple[Indices, tuple[str, ...]
             raise sheet.lacks(quantity if is_raw else f"{quantity}, nor for raw values")
     conditions, labels = read_conditions(sheet)
     if is_raw:
+        reject_repeated_subjects(sheet, studies)
         cells = np.unique(studies * len(labels) + conditions, return_inverse=True)[1]
         summary = moments(read_values(sheet), cells, cells.max(initial=-1) + 1)
     else:
         order = np.argsort(studies, kind="stable")
         cells = np.argsort(order)
         n, mean, sd = sheet.numbers("n", count=True), sheet.numbers("mean"), sheet.numbers("sd")
+        reject_group_totals(sheet, studies, n, mean, sd)
         summary = Moments(n[order], mean[order], np.where(n == 1, 0, sd)[order])
         if sheet.has("condition"):
             _, which, counts = np.unique(studies * len(labels) + conditions, False, True, True)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from evidax.tables.errors import TableError
+from evidax.tables.headers import PLAIN, normalise
 from evidax.tables.plans import Part, Plan, Request, blanked
 from evidax.tables.readers.designs import direction
 from evidax.tables.sheet import Sheet
@@ -20,12 +22,24 @@ def read(sheet: Sheet, request: Request) -> Plan:
         elif column.default is None:
             flag = f" (or a value with --{column.name})" if column.is_setting else ""
             raise sheet.lacks(column.name + flag)
+        elif column.name == "dimension" and not sheet.is_ignored("dimension"):
+            _require_no_df(sheet)
     first = request.analysis.columns[0]
     if not any(np.ndim(values) for values in columns.values()):
         raise sheet.lacks(first.name)
     values = np.broadcast_to(columns.get(first.name, first.default), sheet.rows)  # type: ignore[arg-type]
     columns[first.name] = blanked(values, sheet.problems)
     return Plan([Part(request.job(columns))], sheet.problems)
+
+
+def _require_no_df(sheet: Sheet) -> None:
+    """A χ² test's df is the dimension, and a t test's is not: neither it nor 1 can be assumed."""
+    names = {normalise(name) for name in (*PLAIN["df"], "df1")}
+    if header := next((name for name in sheet.names if normalise(name) in names), None):
+        raise TableError(
+            f"column {header!r} may be the number of tested parameters; "
+            f"say --column 'dimension={header}' if it is, or --column dimension= for one parameter"
+        )
 
 
 def observed(sheet: Sheet, column: Column) -> Floats:

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evidax.tables.layouts import DesignReading
-from evidax.tables.readers.conversions import Found, routes
-from evidax.tables.readers.designs import Samples, direction, read_samples
+from evidax.tables.readers.conversions import Found, count_tails, routes
+from evidax.tables.readers.designs import DF_MISMATCH, Samples, direction, read_samples
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.problems import Cause
@@ -21,6 +21,10 @@ _MANY_STUDIES = 8  # from here on, it is unlikely that all real effects went one
 _UNSIGNED = Cause("unsigned", "this test needs the effect's sign; add a direction column")
 _SIGN_CONFLICT = Cause("direction_conflict", "the statistic is negative, and the direction is not")
 _NOT_ONE_DF = Cause("f_not_one_df", "F equals t² only with one numerator df")
+_NUMERATOR_DF = Cause(
+    "df_unclear", "a lone df of 1 beside F may be the numerator's; give df1 and df2"
+)
+_SEVERAL = Cause("several_reports", "the cell reports more than one test")
 _NEGATIVE_F = Cause("f_too_small", "F cannot be negative")
 
 
@@ -37,7 +41,9 @@ def read_t(sheet: Sheet, reading: DesignReading, needs_sign: Mask | bool) -> tup
             rows &= ~np.isnan(found.t)
             t, unsigned = np.where(rows, found.t, t), unsigned | (rows & found.unsigned)
             sheet.note(f"t was computed from {description}", rows & ~sheet.rejected)
-        return signed(sheet, t, unsigned, needs_sign), samples
+        t = signed(sheet, t, unsigned, needs_sign)
+        _mention_doubts_on_sides(sheet, t, needs_sign)
+        return t, samples
 
 
 def can_give_t(sheet: Sheet) -> bool:
@@ -56,6 +62,10 @@ def read_stated_t(sheet: Sheet) -> tuple[Floats, Mask, Floats | None]:
         found, own_df = _statistic(sheet, quantity, rows)
         t = np.where(rows, found.t, t)
         unsigned |= rows & found.unsigned & ~np.isnan(found.t)
+        if own_df is not None and df is not None:
+            sheet.reject(DF_MISMATCH, rows & (np.abs(own_df - df) > 0))
+        if quantity == "f" and own_df is None and df is not None and not sheet.has("df1"):
+            sheet.reject(_NUMERATOR_DF, rows & ~np.isnan(found.t) & (df == 1))
         if own_df is not None:
             df = np.where(np.isnan(own_df) | ~rows, np.nan if df is None else df, own_df)
     return t, unsigned, df
@@ -82,6 +92,19 @@ def signed(sheet: Sheet, t: Floats, unsigned: Mask, needs_sign: Mask | bool) -> 
     return t
 
 
+def _mention_doubts_on_sides(sheet: Sheet, t: Floats, needs_sign: Mask | bool) -> None:
+    if sheet.has("tails"):
+        sheet.caution(
+            "Rows that report a one-sided test get the same alternative as all others",
+            sheet.classify("tails", count_tails) == 1,
+        )
+    if np.any(needs_sign) and sheet.has("mean1", "mean2") and not sheet.has("direction"):
+        sheet.caution(
+            "The sign of t differs from that of mean1 − mean2. If t is unsigned, add a direction",
+            needs_sign & (t * (sheet.peek("mean1") - sheet.peek("mean2")) < 0),
+        )
+
+
 def _statistic(sheet: Sheet, quantity: str, rows: Mask) -> tuple[Found, Floats | None]:
     """A column of numbers, or of reports such as "t(49) = 2.31"."""
     cells = sheet.cells(quantity)
@@ -90,6 +113,9 @@ def _statistic(sheet: Sheet, quantity: str, rows: Mask) -> tuple[Found, Floats |
         parts = pc.extract_regex(cells, _REPORT)
         kind, dfs, relation, value = (field.fill_null("") for field in parts.flatten())
         is_report = np.array(parts.is_valid())
+        after_first = pc.replace_substring_regex(cells, _REPORT, "", max_replacements=1)
+        has_more = pc.match_substring_regex(after_first, _REPORT).fill_null(False)
+        sheet.reject(_SEVERAL, rows & np.array(has_more))
         is_f = np.where(is_report, np.array(pc.equal(pc.utf8_lower(kind), "f")), is_f)
         df1, df = _degrees_of_freedom(sheet, dfs, is_f, rows)
         value = pc.if_else(pc.equal(relation, "="), pc.replace_substring(value, " ", ""), relation)

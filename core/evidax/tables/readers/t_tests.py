@@ -8,7 +8,7 @@ import numpy as np
 from evidax.tables import headers
 from evidax.tables.plans import Part, Plan, Request, blanked
 from evidax.tables.readers import observations, plain
-from evidax.tables.readers.designs import WELCH
+from evidax.tables.readers.designs import WELCH, reject_other_tests
 from evidax.tables.readers.statistics import can_give_t, read_stated_t, read_t, signed
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Mask
@@ -31,6 +31,7 @@ def read_with_df(sheet: Sheet, request: Request) -> Plan:
         t, unsigned, df = read_stated_t(sheet)
     if df is None:
         raise sheet.lacks("df, nor for the sample sizes")
+    reject_other_tests(sheet)
     sheet.reject(WELCH, np.floor(df) < df)
     others = _other_columns(sheet, request)
     t = signed(sheet, t, unsigned, needs_sign(request, others))

@@ -1,0 +1,71 @@
+"""Rows that sum up other rows, which review software and SPSS print among the studies or groups."""
+
+import re
+
+import numpy as np
+
+from evidax.tables.readers.effect_sizes import Effects
+from evidax.tables.sheet import Sheet
+from evidax.vocabulary.columns import Floats, Indices, Mask
+from evidax.vocabulary.problems import Cause
+
+_TOTAL = re.compile(
+    r"^\W*((sub|grand )?.?totals?|overall|pooled|summary|combined|all( studies| groups)?"
+    r"|(fixed|random|common).effects?|[fr]e model)"
+    r"(\W+(effects?|estimates?|results?|models?|size|meta.analysis))*\W*(\(.*)?$"
+)
+_POOLED_TOTAL = Cause(
+    "pooled_total", "the row seems to be a total of others; if it is a study, say --no-find-totals"
+)
+_GROUP_TOTAL = Cause("group_total", "a row is the total of the other groups; take it out")
+
+
+def reject_pooled_totals(sheet: Sheet, groups: Indices, effects: Effects | None) -> None:
+    """A total shows by its label, by a test of heterogeneity, or by being the sum of the rest."""
+    is_marked = _labelled_total(sheet, "label")
+    is_marked |= (sheet.peek("p_of_q") > 0) | (sheet.peek("i2_of_q") > 0)
+    sheet.reject(_POOLED_TOTAL, is_marked)
+    groups = np.where(is_marked, groups.max(initial=0) + 1, groups)  # apart from the studies
+    n1, n2 = sheet.peek("n1"), sheet.peek("n2")
+    is_sum = _sums_the_rest(n1, groups, 0) & _sums_the_rest(n2, groups, 0)
+    # A study may be as large as the others by chance, most of all with round, equal sizes.
+    if effects is None:
+        sheet.reject(_POOLED_TOTAL, is_sum & (n1 != n2))
+        return
+    with np.errstate(all="ignore"):
+        weights = effects.se**-2
+        gap = np.abs(effects.effect - _mean_of_the_rest(effects.effect, weights, groups))
+        by_weight = _sums_the_rest(weights, groups, 0.01) & (gap <= 0.03 * effects.se)
+    by_size = is_sum & (gap <= 0.5 * effects.se)
+    sheet.reject(_POOLED_TOTAL, np.where((n1 > 0) & (n2 > 0), by_size, by_weight))
+
+
+def reject_group_totals(
+    sheet: Sheet, studies: Indices, n: Floats, mean: Floats, sd: Floats
+) -> None:
+    """A total is as large as the rest, and has a total's label or, without labels, their mean."""
+    if sheet.has("condition"):
+        is_telling = _labelled_total(sheet, "condition")
+    else:
+        is_telling = np.abs(mean - _mean_of_the_rest(mean, n, studies)) <= 0.01 * sd
+    sheet.reject(_GROUP_TOTAL, _sums_the_rest(n, studies, 0) & is_telling)
+
+
+def _labelled_total(sheet: Sheet, quantity: str) -> Mask:
+    return sheet.classify(quantity, lambda text: bool(_TOTAL.match(text))) > 0
+
+
+def _of_the_rest(values: Floats, groups: Indices) -> Floats:
+    values = np.where(np.isfinite(values), values, 0)
+    return np.asarray(np.bincount(groups, values)[groups] - values)
+
+
+def _sums_the_rest(values: Floats, groups: Indices, tolerance: float) -> Mask:
+    enough = (np.bincount(groups)[groups] > 2) & (values > 0)
+    return np.asarray(enough & np.isclose(_of_the_rest(values, groups), values, tolerance, 0))
+
+
+def _mean_of_the_rest(values: Floats, weights: Floats, groups: Indices) -> Floats:
+    weights = np.where(np.isnan(values), 0, weights)
+    with np.errstate(all="ignore"):
+        return _of_the_rest(weights * values, groups) / _of_the_rest(weights, groups)
