@@ -1,3 +1,7 @@
+import os
+import shutil
+import tempfile
+
 import jax
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +15,15 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Most of the suite's time is compilation, so its workers and servers share a fresh cache."""
+    if not hasattr(config, "workerinput"):
+        folder = os.environ["EVIDAX_CACHE"] = tempfile.mkdtemp(prefix="evidax-tests-")
+        config.add_cleanup(lambda: shutil.rmtree(folder))
+    jax.config.update("jax_compilation_cache_dir", os.environ["EVIDAX_CACHE"])
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 @pytest.fixture(scope="module")
