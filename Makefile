@@ -49,6 +49,7 @@ $(BIN)/uv:
 
 $(VENV)/has-core: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -e .
+	$(BIN)/python -m compileall -q core service
 	@touch $@
 
 $(VENV)/has-%: $(VENV)/has-core

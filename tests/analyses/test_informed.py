@@ -112,9 +112,13 @@ def test_the_default_prior_gives_its_location_gradient_on_request():
 def test_a_gradient_that_rounding_spoils_is_flagged():
     with pytest.warns(evidax.StatusWarning, match="gradient_imprecise"):
         result = evidax.ttest(
-            3, [20, 1e8], prior=Normal(1e-6, -1e4), interval=(1, INF), gradient=True
+            3,
+            [20, 1e8, 20],
+            prior=Normal([2e-4, 2e-4, 1e-6], -1e4),
+            interval=(1, INF),
+            gradient=True,
         )
-    assert list(result.status) == ["ok", "gradient_imprecise"]
+    assert list(result.status) == ["ok", "gradient_imprecise", "gradient_imprecise"]
     assert np.isfinite(result.log_bf10).all()
 
 

@@ -1,18 +1,15 @@
 """Whole runs of the command line, with a warm compilation cache."""
 
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from tests.benchmarks.harness import Line, rscript
+from tests.benchmarks.harness import Line, rscript, run_process
 
 EVIDAX = Path(sys.executable).with_name("evidax")
 
-# In a process of its own, so that its memory does not count as the command's.
 WRITE_FILES = """
 import pyarrow as pa, pyarrow.csv, pyarrow.parquet
 from tests.benchmarks.workloads import t_tests
@@ -31,16 +28,8 @@ write.csv(d, "r.csv")
 
 def whole_process(command, folder, runs=3):
     """The median seconds and the peak megabytes, after a run that fills the caches."""
-    seconds = []
-    for _ in range(runs + 1):
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        assert process.returncode == 0, command
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds[1:]), usage.ru_maxrss / 1e3
+    _, *timed = (run_process(command, folder) for _ in range(runs + 1))
+    return statistics.median(run.seconds for run in timed), max(run.megabytes for run in timed)
 
 
 def run():

@@ -1,12 +1,11 @@
 """The default t test beside pingouin and BayesFactor."""
 
-import subprocess
 import sys
 
 import numpy as np
 
 import evidax
-from tests.benchmarks.harness import Line, compare, measure, measure_in_r
+from tests.benchmarks.harness import Line, compare, measure, measure_in_r, run_process
 from tests.benchmarks.workloads import t_tests
 from tests.oracles.jzs import log_bf_and_gradient
 from tests.support import error
@@ -14,12 +13,12 @@ from tests.support import error
 STUDIES, PEER_STUDIES = 1_000_000, 2000
 
 MEMORY_SCRIPT = """
-import resource, evidax
+import evidax
 from tests.benchmarks.workloads import t_tests
 columns = t_tests(10_000_000)
 result = evidax.ttest(*columns, gradient=True)
 arrays = sum(a.nbytes for a in (*columns, result.log_bf10, result.dlog_bf10_dscale))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - arrays)
+print(arrays)
 """
 
 
@@ -61,6 +60,7 @@ def run():
         case = f"t test, {side}, with gradient"
         yield Line(case, "evidax", f"{ratio:.2f}× the time", None, "1.2×", ratio <= 1.2)
 
-    extra = int(subprocess.check_output([sys.executable, "-c", MEMORY_SCRIPT])) / 1e6
+    process = run_process([sys.executable, "-c", MEMORY_SCRIPT])
+    extra = process.megabytes - int(process.output) / 1e6
     figure = f"{extra:.0f} MB beyond inputs and outputs"
     yield Line("t test, 10 M studies", "evidax", figure, None, "500 MB", extra <= 500)

@@ -1,14 +1,17 @@
 """Timing of evidax and its peers, and the table that sets them side by side."""
 
 import functools
+import json
 import os
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,6 +50,27 @@ def measure(function, rows, tool="evidax"):
         function()
         seconds.append(time.perf_counter() - start)
     return Timing(tool, rows / statistics.median(seconds), values)
+
+
+class Process(NamedTuple):
+    seconds: float
+    megabytes: float  # at its peak
+    output: str
+
+
+# A process starts with its parent's peak memory as its own, so a small one stands in between.
+_WATCHER = """
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+output = subprocess.run(sys.argv[1:], capture_output=True, text=True, check=True).stdout
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
+print(json.dumps([time.perf_counter() - start, peak, output]))
+"""
+
+
+def run_process(command, folder=None):
+    report = subprocess.check_output([sys.executable, "-c", _WATCHER, *command], cwd=folder)
+    return Process(*json.loads(report))
 
 
 @functools.cache

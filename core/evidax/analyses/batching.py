@@ -51,6 +51,8 @@ def batched(
                     compiled(*(_pad(c[start : start + size], size) for c in columns), **settings)
                     for start in range(0, rows, size)
                 ]
+                if widening() > 1:  # a GPU writes to pinned memory several times as fast
+                    parts = jax.device_put(parts, jax.memory.Space.Host)
             return jax.tree.map(lambda *arrays: _join(arrays)[:rows], *parts)
 
         return call

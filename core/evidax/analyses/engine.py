@@ -11,6 +11,7 @@ import jax
 from evidax.analyses.batching import SIZES, widening
 from evidax.analyses.screening import Scorer, score_block
 from evidax.vocabulary.analysis import R
+from evidax.vocabulary.assembly import Assembly
 from evidax.vocabulary.jobs import Job, P, Progress, Scores, scored_by
 
 # A block is about this much work, so that memory stays bounded and a server can stop soon.
@@ -21,18 +22,21 @@ THREADS = min(os.cpu_count() or 1, 8)
 
 def run(job: Job[R], progress: Progress | None = None) -> R:
     """The job's result. Blocks run on a few threads, so NumPy's share uses every core too."""
-    size = block_size(job)
-    if job.studies <= size:
-        return job.assemble(map(scorer_of(job), job.blocks(size)))
-    device = jax.default_device.value  # thread-local, and the caller's choice
-    score = scorer_of(job)
+    assembly, score, device = Assembly(job), scorer_of(job), jax.default_device.value
+    blocks = list(job.blocks(block_size(job)))
+    if len(blocks) == 1:
+        assembly.add(job, score(job))
+        return assembly.result()
 
-    def score_on_device(block: Job[R]) -> Scores:
-        with jax.default_device(device):
-            return score(block)
+    def add(block: Job[R]) -> None:
+        with jax.default_device(device):  # thread-local, and the caller's choice
+            assembly.add(block, score(block))
 
     with ThreadPoolExecutor(THREADS) as pool:
-        return job.assemble(pool.map(score_on_device, job.blocks(size)), progress)
+        for done, _ in enumerate(pool.map(add, blocks), 1):
+            if progress:
+                progress(done / len(blocks))
+    return assembly.result()
 
 
 def block_size(job: Job[Any]) -> int:

@@ -41,7 +41,10 @@ def many_rows(
     columns = (*_padded_model(model), rows, scale, key)
     simulate = functools.partial(_simulator(jax.default_backend()), tolerance=float(tolerance))
     found = Probability(*map(np.array, simulate(*columns, thorough=False)))
-    if (hard := np.flatnonzero(np.isnan(found.inside_error))).size:
+    if (hard := np.flatnonzero(np.isnan(found.outside_error))).size:
+        # A batch takes as long as its slowest study, so like goes with like.
+        is_likely = ~(found.log_inside.real[hard] < np.log(0.5))
+        hard = hard[np.lexsort((found.inside_error[hard], is_likely))]
         again = simulate(*(column[hard] for column in columns), thorough=True)
         for field, values in zip(found, again, strict=True):
             field[hard] = values

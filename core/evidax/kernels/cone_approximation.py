@@ -15,7 +15,7 @@ from evidax.kernels.linear_model import Contrasts
 from evidax.numerics.linear import total
 from evidax.numerics.truncated_normal import excess_moments
 
-_SWEEPS = 5  # more no longer lower the sampler's error
+_SWEEPS = 3  # more hardly lower the sampler's error
 
 
 class Approximation(NamedTuple):

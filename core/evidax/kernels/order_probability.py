@@ -29,12 +29,12 @@ from evidax.kernels.linear_model import (
 from evidax.numerics import quasi_random
 from evidax.numerics.linear import total
 
-_COLUMNS = 128  # draws of one replicate in one round; every node gets at least one
+_COLUMNS = 64  # draws of one replicate in one round; every node gets at least one
 _REPLICATES = 8  # independent shifts of the points, whose spread gives the error
 _ERROR_FACTOR = 1.2  # the sd of Student's t with 7 degrees of freedom: errors then have unit size
-_SAFETY = 0.5  # the share of the tolerance that the standard error aims at
+_SAFETY = 0.9  # the share of the tolerance that the standard error must get under
 _GRID_SHARE = 0.02  # the share of it that the rule in g may take
-_MOST_ROUNDS_AT_DEFAULT, _DEFAULT_TOLERANCE = 256, 0.01  # the limit grows as 1/tolerance
+_MOST_ROUNDS_AT_DEFAULT, _DEFAULT_TOLERANCE = 512, 0.01  # the limit grows as 1/tolerance
 _MOST_ROUNDS = 2**quasi_random.INDEX_BITS // _COLUMNS
 _NEAR_ONE = 0.9  # above this, draws from inside see too little of the outside to judge it
 
@@ -64,8 +64,8 @@ class _Sum(NamedTuple):
 
 
 def studies_at_once(backend: str) -> tuple[int, int]:
-    """A small and a large batch. On CPU, 8 fit the cache and few wait on a slow one."""
-    return (1, 8) if backend == "cpu" else (16, 1024)
+    """A small and a large batch. On CPU, 16 fit the cache and few wait on a slow one."""
+    return (1, 16) if backend == "cpu" else (16, 1024)
 
 
 def probability(
@@ -78,7 +78,8 @@ def probability(
 ) -> Probability:
     """Pr[rows·η > 0 | y] for one study. No row is implied by the others; zero rows come last.
 
-    Unless `thorough`, a study that needs more than one round of draws gets NaN.
+    Unless `thorough`, a study that needs more than one round of draws gets what that round
+    found, with NaN for `outside_error`.
     """
     band = jnp.floor(jnp.log(lax.stop_gradient(scale) / _BAND_START) / math.log(_BAND_RATIO))
     least_scale = _BAND_START * _BAND_RATIO**band
@@ -116,7 +117,7 @@ def probability(
     parts, sums = lax.while_loop(is_unfinished, add_part, (jnp.array(0), _Sum(nothing, nothing)))
     result = _both_sides(sums, parts > rule.windows, grid_error)
     finished = thorough | ((parts_needed(sums) == 1) & (sums.error[0] <= target))
-    return Probability(*(jnp.where(finished, field, jnp.nan) for field in result))
+    return result._replace(outside_error=jnp.where(finished, result.outside_error, jnp.nan))
 
 
 def _signs(count: int, failing: Array) -> Array:

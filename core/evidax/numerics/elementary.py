@@ -6,6 +6,7 @@ keeps the loop around them from being vectorised. These are good to 1e-15 and ve
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -27,10 +28,15 @@ _LOG1P_OVER_F: list[float] = (
 
 
 def polynomial(coefficients: Sequence[Array | float], x: Array) -> Array:
-    """Σ coefficients[k]·x^k by Horner's rule, for two or more coefficients."""
-    total = x * coefficients[-1] + coefficients[-2]
-    for coefficient in reversed(coefficients[:-2]):
-        total = total * x + coefficient
+    """Σ coefficients[k]·x^k, for two or more coefficients.
+
+    Estrin's scheme pairs the terms, so that they need not wait for each other as in Horner's.
+    """
+    terms: list[Any] = list(coefficients)
+    while len(terms) > 1:
+        pairs = [low + high * x for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        terms, x = pairs + terms[2 * len(pairs) :], x * x
+    total: Array = terms[0]
     return total
 
 

@@ -34,6 +34,6 @@ class Analysis(Generic[R]):
 def describe_setting(values: Floats) -> str:
     """A setting's one value, or its range, for use in a `method` sentence."""
     values = without_repeats(values)
-    if not values.size or not (values == values.flat[0]).all():
+    if not values.size or (values.size > 1 and not (values == values.flat[0]).all()):
         return "given per row"
     return f"{values.flat[0]:.4g}"

@@ -46,6 +46,8 @@ class Column:
         """The values as float64, with NaN for those that are masked or None."""
         if self.is_label:
             return number_labels(self.name, values)[0].astype(np.float64)
+        if isinstance(values, float) and not self.axes:
+            return np.array(values)
         try:
             if np.iscomplexobj(values):
                 raise TypeError("they are complex")
@@ -61,7 +63,8 @@ class Column:
     def faults(self, values: Floats) -> dict[Cause, Mask]:
         """The rows that each cause applies to. Quick, and empty, where all are valid."""
         distinct = without_repeats(values)
-        if not distinct.size or (distinct.min() >= self.lower and distinct.max() <= self.upper):
+        ends = distinct.flat if distinct.size <= 2 else (distinct.min(), distinct.max())
+        if all(self.lower <= end <= self.upper for end in ends):
             return {}
         masks = (np.isnan(values), values < self.lower, values > self.upper)
         within_study = tuple(range(1, values.ndim))

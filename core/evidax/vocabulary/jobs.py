@@ -4,8 +4,8 @@ import functools
 import inspect
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Generic, ParamSpec, get_args
 
 import numpy as np
@@ -15,7 +15,6 @@ from evidax.vocabulary.analysis import Analysis, R
 from evidax.vocabulary.columns import Columns, Floats, Indices, number_labels
 from evidax.vocabulary.options import Options
 from evidax.vocabulary.problems import ArgumentError, Cause, StatusWarning
-from evidax.vocabulary.results import freeze
 
 P = ParamSpec("P")
 Progress = Callable[[float], None]  # is told the share of a job that is done
@@ -51,6 +50,8 @@ class Job(Generic[R]):
     columns: Columns
     shape: tuple[int, ...]
     groups: Groups | None = None
+    first_row: int = 0  # where a block lies in the whole job
+    first_study: int = 0
 
     @property
     def rows(self) -> int:
@@ -70,16 +71,18 @@ class Job(Generic[R]):
 
     def blocks(self, studies: int) -> Iterator["Job[R]"]:
         """Consecutive parts of at most that many studies, or of one larger group. At least one."""
+        if self.studies <= studies:
+            yield self
+            return
         start = 0
-        while True:
+        while start < self.rows:
             stop = start + studies
             if self.groups is not None:
                 starts = self.groups.starts
                 stop = int(np.searchsorted(starts, starts[start] + studies, "right")) - 1
             stop = min(max(stop, start + 1), self.rows)
             yield self._part(start, stop)
-            if (start := stop) == self.rows:
-                return
+            start = stop
 
     def _part(self, start: int, stop: int) -> "Job[R]":
         rows = studies = slice(start, stop)
@@ -92,42 +95,8 @@ class Job(Generic[R]):
             column.name: self.columns[column.name][rows if column.is_setting else studies]
             for column in self.analysis.columns
         }
-        return replace(self, columns=columns, shape=(stop - start,), groups=groups)
-
-    def assemble(self, blocks: Iterable[Scores], progress: Progress | None = None) -> R:
-        """The result, from the scores of this job's blocks in order."""
-        outputs = self.analysis.result.outputs()
-        main = next(iter(outputs))
-        arrays: dict[str, Floats] = {}
-        filled = dict.fromkeys(outputs, 0)
-        problems: dict[Cause, list[Indices]] = {}
-        for block in blocks:
-            for cause, rows in block.problems.items():
-                problems.setdefault(cause, []).append(rows + filled[main])
-            for name, values in block.values.items():
-                if name not in arrays:
-                    length = self.studies if outputs[name]["per_study"] else self.rows
-                    arrays[name] = np.empty((length, *values.shape[1:]))
-                place: slice | Indices = slice(filled[name], filled[name] + len(values))
-                if self.groups is not None and outputs[name]["per_study"]:
-                    place = self.groups.positions[place]
-                arrays[name][place] = values
-                filled[name] += len(values)
-            if progress:
-                progress(filled[main] / max(self.rows, 1))
-        fields = {
-            name: freeze(a if outputs[name]["per_study"] else a.reshape(self.shape + a.shape[1:]))
-            for name, a in arrays.items()
-        }
-        if self.groups is not None:
-            fields["group"] = self.groups.labels
-        return self.analysis.result(
-            shape=self.shape,
-            options=self.options,
-            method=self.analysis.method(self.columns, self.options),
-            problems={cause: np.concatenate(parts) for cause, parts in problems.items()},
-            **fields,
-        )
+        place = self.first_row + start, self.first_study + int(studies.start)
+        return Job(self.analysis, self.options, columns, (stop - start,), groups, *place)
 
 
 def make_job(

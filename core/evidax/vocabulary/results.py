@@ -31,6 +31,7 @@ class Result:
     problems: Mapping[Cause, Indices]  # the rows that each cause applies to, as flat indices
 
     @classmethod
+    @functools.cache
     def outputs(cls) -> dict[str, Mapping[str, Any]]:
         """The declared fields. The first is the main one: NaN there means no result."""
         return {f.name: f.metadata for f in fields(cls) if "doc" in f.metadata}

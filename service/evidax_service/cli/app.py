@@ -11,7 +11,16 @@ from evidax.vocabulary import catalog
 from evidax_service.cli.commands import COMMANDS
 
 
+class _WithoutPandas:
+    """Where pandas is installed, Arrow imports it to look for its types: a third of a short run."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def main() -> None:
+    sys.meta_path.insert(0, _WithoutPandas())
     try:
         build(sys.argv[1:])(prog_name="evidax")
     except BrokenPipeError:  # as under `| head`

@@ -12,6 +12,7 @@ import numpy as np
 from google.rpc import error_details_pb2, status_pb2
 
 from evidax.vocabulary.analysis import R
+from evidax.vocabulary.assembly import Assembly
 from evidax.vocabulary.jobs import Job, Scores, make_job
 from evidax.vocabulary.problems import ArgumentError
 from evidax_service.wire import requests, responses
@@ -43,18 +44,18 @@ class Transfer(Generic[R]):
     def __init__(self, job: Job[R], timeout: float | None, patience: float) -> None:
         self._job, self._patience = job, patience
         self._deadline = None if timeout is None else time.monotonic() + timeout
-        self._scores: list[Scores] = []
+        self._assembly, self._answered = Assembly(job), 0
         self._parts = list((job if job.rows else _stand_in(job)).blocks(_studies_per_message(job)))
         self._failing_since: float | None = None
         self._wait = _FIRST_WAIT
 
     @property
     def done(self) -> bool:
-        return len(self._scores) == len(self._parts)
+        return self._answered == len(self._parts)
 
     @property
     def share_done(self) -> float:
-        return len(self._scores) / len(self._parts)
+        return self._answered / len(self._parts)
 
     @property
     def method(self) -> Method:
@@ -74,13 +75,18 @@ class Transfer(Generic[R]):
             return message
 
         # The first is built here, where a mistake raises in the caller's thread.
-        first, *rest = self._parts[len(self._scores) :]
+        first, *rest = self._parts[self._answered :]
         return itertools.chain([build(first)], map(build, rest))
 
     def receive(self, response: Any) -> None:
         if self.method is STREAM:
             response = getattr(response, self._job.analysis.name)
-        self._scores.append(responses.read(response, self._job.analysis.result))
+        scores = responses.read(response, self._job.analysis.result)
+        if self._job.rows:
+            self._assembly.add(self._parts[self._answered], scores)
+        else:
+            self._assembly.add(self._job, Scores({n: a[:0] for n, a in scores.values.items()}))
+        self._answered += 1
         self._failing_since, self._wait = None, _FIRST_WAIT
 
     def recover(self, error: Any) -> float:
@@ -100,19 +106,16 @@ class Transfer(Generic[R]):
         raise ServerError(code, error.details()) from None
 
     def result(self) -> R:
-        if not self._job.rows:
-            return self._job.assemble(
-                [Scores({n: a[:0] for n, a in self._scores[0].values.items()})]
-            )
-        return self._job.assemble(self._scores)
+        return self._assembly.result()
 
     def _halve(self) -> bool:
-        answered = len(self._scores)
-        refused = self._parts[answered]
+        refused = self._parts[self._answered]
         if refused.rows == 1:
             return False
-        remaining = self._parts[answered:]
-        self._parts[answered:] = [p for old in remaining for p in old.blocks(refused.studies // 2)]
+        remaining = self._parts[self._answered :]
+        self._parts[self._answered :] = [
+            p for old in remaining for p in old.blocks(refused.studies // 2)
+        ]
         return True
 
 

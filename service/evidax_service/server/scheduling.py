@@ -2,7 +2,6 @@
 
 import collections
 import itertools
-import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,7 +10,8 @@ import grpc
 
 from evidax.analyses import engine
 from evidax.vocabulary.analysis import R
-from evidax.vocabulary.jobs import Job, Scores
+from evidax.vocabulary.assembly import Assembly
+from evidax.vocabulary.jobs import Job
 from evidax_service.server import refusals
 from evidax_service.server.settings import Limits
 
@@ -32,38 +32,30 @@ class Scheduler:
 
     def run(self, job: Job[R], is_wanted: Callable[[], bool]) -> R:
         """Score a job, and stop between blocks once its caller has gone."""
-        score, blocks = engine.scorer_of(job), job.blocks(engine.block_size(job))
-        small = job.studies * job.cost_per_study <= _SMALL_MICROSECONDS
-        scores = map(score, blocks) if small else self._in_turns(score, blocks, is_wanted)
-        # The first block shows how large the response will be, before memory is set aside for it.
-        first = next(scores)
-        outputs = job.analysis.result.outputs()
-        numbers = sum(
-            math.prod(values.shape[1:]) * (job.studies if outputs[name]["per_study"] else job.rows)
-            for name, values in first.values.items()
-        )
-        self._within("max_response_bytes", 8 * numbers)
-        return job.assemble(itertools.chain([first], scores))
+        assembly, score = Assembly(job), engine.scorer_of(job)
 
-    def _in_turns(
-        self,
-        score: Callable[[Job[R]], Scores],
-        blocks: Iterator[Job[R]],
-        is_wanted: Callable[[], bool],
-    ) -> Iterator[Scores]:
-        """A call queues one block per thread at most, so calls take turns in the shared queue."""
-
-        def score_if_wanted(block: Job[R]) -> Scores:
+        def add(block: Job[R]) -> None:
             if not is_wanted():
                 raise refusals.RefusalError(grpc.StatusCode.CANCELLED, "the caller has gone")
-            return score(block)
+            scores = score(block)
+            self._within("max_response_bytes", assembly.size_in_bytes(scores))
+            assembly.add(block, scores)
 
-        submitted = (self._pool.submit(score_if_wanted, block) for block in blocks)
+        blocks = job.blocks(engine.block_size(job))
+        if job.studies * job.cost_per_study <= _SMALL_MICROSECONDS:
+            for block in blocks:
+                add(block)
+        else:
+            self._in_turns(add, blocks)
+        return assembly.result()
+
+    def _in_turns(self, add: Callable[[Job[R]], None], blocks: Iterator[Job[R]]) -> None:
+        """A call queues one block per thread at most, so calls take turns in the shared queue."""
+        submitted = (self._pool.submit(add, block) for block in blocks)
         queued = collections.deque(itertools.islice(submitted, engine.THREADS))
         while queued:
-            scores = queued.popleft().result()
+            queued.popleft().result()
             queued.extend(itertools.islice(submitted, 1))
-            yield scores
 
     def _within(self, limit: str, asked: float) -> None:
         if asked > (allowed := getattr(self._limits, limit)):
