@@ -3,15 +3,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 GENERATED := service/evidax_service/wire
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 PROTOC := $(BIN)/python -m grpc_tools.protoc -I proto/evidax/v1 evidax.proto
 
-.PHONY: demo test lint reference bench gpu load proto
+.PHONY: demo test test-all lint reference bench gpu load proto
 
 demo: $(VENV)/has-core
 	$(BIN)/python docs/examples/demo.py
 
 test: lint $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-all: lint $(VENV)/has-test
+	$(PYTEST)
 
 lint: $(VENV)/has-lint $(VENV)/has-test
 	$(BIN)/ruff check .
@@ -25,7 +29,7 @@ lint: $(VENV)/has-lint $(VENV)/has-test
 
 # The numerical tests alone, on whichever device and JAX the environment has.
 reference: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m reference tests/analyses tests/kernels
+	$(PYTEST) -m "reference and not slow" tests/analyses tests/kernels
 
 bench: $(VENV)/has-bench $(VENV)/has-test
 	$(BIN)/python -m tests.benchmarks $(ONLY)

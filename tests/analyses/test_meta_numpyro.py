@@ -21,6 +21,7 @@ def random_effects():
     numpyro.sample("effect", distributions.Normal(true[:-1], SE), obs=EFFECT)
 
 
+@pytest.mark.slow
 def test_agrees_with_nuts(x64):
     kernel = NUTS(random_effects, target_accept_prob=0.95)
     chain = MCMC(kernel, num_warmup=500, num_samples=20_000, progress_bar=False)

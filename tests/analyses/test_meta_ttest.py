@@ -56,6 +56,7 @@ def test_hard_cases_match_the_oracle(distinct, copies, prior):
     assert error(result.log_bf10, oracle.log_bf(studies, prior)) < 1e-7
 
 
+@pytest.mark.slow
 def test_intervals_gradients_and_summaries_match_the_oracle():
     studies, null = np.c_[*BEM, np.zeros(4)], (-0.1, 0.1)
     result = meta_ttest(

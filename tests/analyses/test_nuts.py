@@ -71,6 +71,7 @@ def test_the_one_way_posterior_matches_the_reference():
     assert_agrees(counted, np.exp([[d["log_posterior_probability"]] for d in designs]))
 
 
+@pytest.mark.slow
 def test_the_regression_posterior_is_a_mixture_of_student_distributions():
     gram, slopes, residual_ss, n, scale = np.array([[9, 40], [40, 400]]), [0.8, 0.03], 11, 12, 0.35
     explained, g = slopes @ gram @ slopes, np.exp(LOG_G)

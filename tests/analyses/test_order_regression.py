@@ -23,6 +23,7 @@ DESCENDING = np.eye(4) - np.eye(4, k=1)
         ("x1 > x2 = x3 & x4 = 0", [[1, 0], [0, 1], [0, 1], [0, 0]], [[1, -1]]),
     ],
 )
+@pytest.mark.slow
 def test_matches_counted_draws(hypothesis, kept, rows, coefficients):
     x = (X if coefficients == "raw" else X / X.std(0)) @ np.array(kept)
     log_bf, posterior, prior = brute_force(Y, x, zellner(x), SCALE, np.array(rows), 1_000_000)
@@ -63,6 +64,7 @@ def test_a_degenerate_study_is_named_and_costs_no_other(coefficients):
     assert result.log_bf_r0[3] == pytest.approx(alone.log_bf_r0)
 
 
+@pytest.mark.slow
 def test_nuts_agrees_with_the_integral():
     exact = order_regression(Y, X, "x1 > x2 > x3; x1 > x2 = x3")
     counted = order_regression(Y, X, "x1 > x2 > x3; x1 > x2 = x3", method="nuts")

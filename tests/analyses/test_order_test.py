@@ -38,7 +38,11 @@ def wild_studies(count):
 
 @pytest.mark.reference
 @pytest.mark.parametrize(
-    ("groups", "copies"), [*((k, 8) for k in (3, 4, 5, 6, 8, 12)), (3, 0), (4, 0), (12, 0)]
+    ("groups", "copies"),
+    [*((k, 16) for k in (3, 4, 12)), (3, 0), (4, 0)]
+    + [
+        pytest.param(*case, marks=pytest.mark.slow) for case in ((5, 16), (6, 16), (8, 16), (12, 0))
+    ],
 )
 def test_matches_the_reference_alone_and_in_batches(groups, copies):
     records = [record for record in REFERENCE if len(record["ns"]) == groups]
@@ -100,6 +104,7 @@ def test_the_reported_error_is_the_true_one_across_the_domain():
     assert rms((shares * slopes[:, :2]).sum(1) - slopes[:, 2]) < 0.01
 
 
+@pytest.mark.slow
 def test_more_inequalities_than_effects_sum_over_their_orderings():
     summaries, scale = wild_studies(40)
     hypotheses = "m1 < (m2, m3) < m4; m1 < m2 < m3 < m4; m1 < m3 < m2 < m4"
@@ -129,6 +134,7 @@ INTERACTION = np.array([1, -1, -1, 1]) / 2
         ),
     ],
 )
+@pytest.mark.slow
 def test_matches_counted_draws(hypothesis, covariance, rows):
     log_bf, posterior, prior = brute_force(*observations(*STUDY), covariance, 0.5, np.array(rows))
     result = order_test(*STUDY, hypothesis)
@@ -205,6 +211,7 @@ def test_says_when_the_effect_runs_the_other_way():
     assert list(rows) == [True, False, False]
 
 
+@pytest.mark.slow
 def test_nuts_agrees_with_the_integral():
     hypotheses = "m1 < m2 < m3; m1 = m2 < m3; m1 = m2"
     exact = order_test(*DISGUST, hypotheses, rivals=["complement"])

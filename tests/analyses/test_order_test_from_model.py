@@ -46,6 +46,7 @@ def test_one_model_over_many_data_sets_matches_the_conjugate_answer():
     assert result.axis_labels("log_bf_re") == ("gap > 0", "-0.5 < mu[0] < 1")
 
 
+@pytest.mark.slow
 def test_divergences_are_reported():
     def cliff(y):
         x = numpyro.sample("x", dist.ImproperUniform(dist.constraints.real, (), ()))

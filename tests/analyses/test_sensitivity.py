@@ -87,6 +87,7 @@ def test_intervals_and_extremes_agree_with_a_dense_curve_in_few_evaluations(monk
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_each_analysis_is_flat_at_its_maximum_and_at_the_threshold_where_intervals_end(case):
     name, arguments, keywords = CASES[case]
     result = evidax.sensitivity(name, *arguments, **keywords(0.4))

@@ -38,6 +38,9 @@ class Line:
 
     def __str__(self):
         error = "" if self.error is None else f"{self.error:.0e}"
+        error = (
+            error.replace("inf", "not finite").replace("nan", "not finite").replace("0e+00", "0")
+        )
         verdict = {None: "", True: ": met", False: ": MISSED"}[self.met]
         return f"| {self.case} | {self.tool} | {self.figure} | {error} | {self.target}{verdict} |"
 

@@ -46,6 +46,7 @@ def test_derivatives_in_t_and_scale_match_finite_differences_also_at_zero():
         assert error(second, differences(lambda x: differences(exact, x), point)) < 1e-5
 
 
+@pytest.mark.slow
 def test_a_bad_row_is_nan_and_leaves_the_gradient_of_the_rest_alone():
     def total(prior):
         values = evidax.kernels.ttest(

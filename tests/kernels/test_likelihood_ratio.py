@@ -36,6 +36,7 @@ def test_the_slope_of_the_probability_is_the_density_of_t_and_ignores_bad_rows()
     assert error(jax.jit(jax.grad(total))(jnp.array([2, -0.3, 1])), expected) < 1e-8
 
 
+@pytest.mark.slow
 def test_the_bayes_factor_of_a_proportion_has_a_gradient_in_its_prior():
     def log_bf10(module, a):
         result = module.binomial(3, 40, 0.3, prior=evidax.Beta(a, 2), alternative="greater")

@@ -37,6 +37,7 @@ def differences(function, point):
     ],
     ids=["anova", "regression", "correlation"],
 )
+@pytest.mark.slow
 def test_first_and_second_derivatives_match_finite_differences(kernel, exact, point):
     point = np.array(point)
     second, first = jax.jit(jax.jacfwd(lambda x: (jax.grad(kernel)(x),) * 2, has_aux=True))(point)

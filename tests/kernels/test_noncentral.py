@@ -29,6 +29,7 @@ def test_the_general_rule_matches_the_reference_under_jit_vmap_and_grad():
     assert error(slopes, rows["dscale_less"]) < 1e-6
 
 
+@pytest.mark.slow
 def test_second_derivatives_hold_where_the_location_lies_on_a_bound():
     def function(location):
         return evidax.kernels.ttest(1.5, 20, alternative="greater", prior=Normal(0.4, location))
@@ -40,6 +41,7 @@ def test_second_derivatives_hold_where_the_location_lies_on_a_bound():
     assert error(jax.jit(jax.hessian(function))(0.0), expected) < 1e-5
 
 
+@pytest.mark.slow
 def test_a_common_effect_has_gradients_in_t_and_the_prior_despite_a_bad_group():
     n, group = np.array([20, 1, 35, 12, 50]), ["a", "b", "a", "b", "a"]
 

@@ -28,6 +28,7 @@ def test_matches_the_reference_and_the_library_under_jit_vmap_and_grad():
     assert error(slopes, library.dlog_bf_r0_dscale) < 1e-8
 
 
+@pytest.mark.slow
 def test_the_slope_in_the_means_is_right_and_a_bad_row_leaves_it_alone():
     def total(means):
         hypotheses = "m1 < m2 & m3 < m4; m1 < m2 & m3 > m4; m1 < m2"
@@ -49,6 +50,7 @@ def test_the_slope_in_the_means_is_right_and_a_bad_row_leaves_it_alone():
     assert not slopes[0].any()
 
 
+@pytest.mark.slow
 def test_a_regression_matches_the_library_and_has_a_second_derivative():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(2, 30, 2))

@@ -39,6 +39,7 @@ def log_bf(function, scale, shift=0.0):
     return function(effect, SE, measure="d", prior=Cauchy(scale)).log_bf_effect
 
 
+@pytest.mark.slow
 def test_derivatives_in_the_scale_and_the_data_match_the_library_under_vmap():
     traced, exact = (
         partial(log_bf, f) for f in (evidax.kernels.meta_analysis, evidax.meta_analysis)
@@ -50,6 +51,7 @@ def test_derivatives_in_the_scale_and_the_data_match_the_library_under_vmap():
         assert error(in_data, (exact(r, h) - exact(r, -h)) / (2 * h)) < 1e-6
 
 
+@pytest.mark.slow
 def test_a_bad_analysis_is_nan_and_leaves_the_gradient_of_the_rest_alone():
     prior = StudentT(3, 0.1, 0.35)
 

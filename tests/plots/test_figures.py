@@ -72,6 +72,7 @@ def test_an_extreme_posterior_integrates_to_one(t, n):
     assert np.trapezoid(density, effects) == pytest.approx(1, abs=2e-3)
 
 
+@pytest.mark.slow
 def test_the_model_averaged_posterior_has_its_mass_within_the_credible_interval():
     result = evidax.meta_analysis(D, SE, measure="d", posterior=True)
     _, (effects, density) = curves(plots.prior_posterior(evidax.meta_analysis, D, SE, measure="d"))
@@ -107,6 +108,7 @@ def test_cumulative_evidence_is_that_of_the_first_studies():
     np.testing.assert_allclose(path, [[0, 1, 2, 3], [0, *first]], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_likelihood_ratio_is_below_one_with_probability_one_minus_p():
     ((logs, levels),) = curves(plots.likelihood_ratio(evidax.lr_normal, 2.0, 24))
     assert np.interp(0, logs, levels) == pytest.approx(1 - 2 * stats.t.sf(2.0, 24), abs=1e-3)

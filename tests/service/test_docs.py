@@ -45,7 +45,10 @@ def commands(address):
         assert not build(arguments)(arguments, standalone_mode=False), arguments
 
 
-@pytest.mark.parametrize("kind", [python_blocks, scripts, commands])
+@pytest.mark.parametrize(
+    "kind",
+    [commands, *(pytest.param(kind, marks=pytest.mark.slow) for kind in (python_blocks, scripts))],
+)
 def test_the_examples_run(kind, tmp_path, ttest_server):
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     command = [sys.executable, __file__, kind.__name__, ttest_server.address]

@@ -127,6 +127,7 @@ def test_a_study_may_give_several_rows(stored):
     assert len(got) > table.study.nunique()
 
 
+@pytest.mark.slow
 def test_cumulative_meta_analyses_take_their_studies_in_the_order_of_the_table(stored):
     table = pooled_studies()
     assert_same(stored(table), table, "meta_ttest", cumulative=True)

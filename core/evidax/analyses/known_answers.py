@@ -24,7 +24,7 @@ from evidax.vocabulary.catalog.restrict import restrict
 from evidax.vocabulary.catalog.sensitivity import sensitivity
 from evidax.vocabulary.catalog.ttest import ttest
 from evidax.vocabulary.jobs import Job
-from evidax.vocabulary.priors import Cauchy
+from evidax.vocabulary.priors import Cauchy, Normal
 
 
 class KnownAnswer(NamedTuple):
@@ -36,6 +36,7 @@ class KnownAnswer(NamedTuple):
 
 _PARTICLES = 106_298, 527_135, 0.2  # Stone's count
 _DISGUST = [28.72, 30, 31.94], [6.43662987, 7.403804868, 6.257762526], [50, 50, 50]  # Morey's
+_UNBALANCED = [9.207, 9.931, 10.32, 9.949], [1.956, 1.943, 1.954, 2.162], [15, 30, 44, 141]
 _BEM = [-0.15, 2.39, 2.42, 2.43], [100, 150, 97, 99]
 _EFFECTS = [1.0386, 0.4613, 0.9044, 1.0994, 0.5888], [0.0731, 0.3388, 0.4879, 0.1023, 0.4396]
 # A regression on a group indicator is a t test: here t = 1.80, with p = 0.122.
@@ -44,11 +45,15 @@ _ONE_MINUS_P = 0.87804758
 _MONTE_CARLO = 0.04
 
 KNOWN_ANSWERS = (
-    KnownAnswer(ttest(6, 20), "log_bf10", 7.79491634),
+    KnownAnswer(ttest(2, 20, 20), "log_bf10", 0.37427065),  # by the quick rule
+    KnownAnswer(ttest(-1.57, 50, alternative="greater"), "log_bf10", -2.74929019),
+    KnownAnswer(ttest(6, 20), "log_bf10", 7.79491634),  # by the general one
     KnownAnswer(ttest(6, 20, alternative="less"), "log_bf10", -2.93605901),
+    KnownAnswer(ttest(2, 20, 20, prior=Normal(0.707)), "log_bf10", log(2.04756225)),
     KnownAnswer(correlation(0.6, 20, scale=1), "log_bf10", log(10.633616)),
     KnownAnswer(binomial(*_PARTICLES), "log_bf10", -log(8.114854)),
     KnownAnswer(anova(*_DISGUST), "log_bf10", log(0.773816)),
+    KnownAnswer(anova(*_UNBALANCED), "log_bf10", -2.22548404),
     KnownAnswer(anova_from_f(4, 2, 20), "log_bf10", 0.37427065),
     KnownAnswer(regression(0.82, 51, 4, scale=0.5), "log_bf10", 31.72688588),
     KnownAnswer(order_test(*_DISGUST, "m1 < m2 < m3"), "log_bf_r0", log(3.36041), _MONTE_CARLO),

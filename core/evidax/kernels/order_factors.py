@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from evidax.kernels.designs import Design
 from evidax.kernels.linear_model import LinearModel
 from evidax.kernels.order_probability import Probability
+from evidax.numerics.quasi_random import row_key
 from evidax.vocabulary.cones import MOST_ROWS_IN_CLOSED_FORM, log_orthant_probability
 from evidax.vocabulary.restrictions import Restriction, Subspace
 
@@ -45,7 +46,9 @@ class Studies:
             inside, outside = self.integrals.log_sides(model, rows[:, 0], self.scale).T
             no_error = self.xp.zeros_like(self.scale)
             return Probability(inside, outside, no_error, no_error)
-        return self.integrals.many_rows(model, rows, self.scale, self.design.key, self.tolerance)
+        # With the same draws, mirrored hypotheses would err together, and their sum by more.
+        key = self.design.key ^ row_key(0, restriction.rows.reshape(1, -1))
+        return self.integrals.many_rows(model, rows, self.scale, key, self.tolerance)
 
     def prior(self, restriction: Restriction) -> Probability:
         if restriction.log_prior is not None or not len(restriction.rows):

@@ -3,10 +3,11 @@
 import threading
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 
-from evidax.analyses import self_check
+from evidax.analyses import engine, self_check
 from evidax_service.server.refusals import RefusalError
 from evidax_service.server.telemetry import log, record_fault
 
@@ -25,7 +26,8 @@ class Warmup:
 
     def require_all(self, stop: threading.Event) -> bool:
         """Whether all passed. Gives up once `stop` is set."""
-        return all(not stop.is_set() and self._passes(name) for name in self._locks)
+        with ThreadPoolExecutor(engine.THREADS) as pool:  # compiling releases the interpreter
+            return all(pool.map(lambda name: not stop.is_set() and self._passes(name), self._locks))
 
     def _passes(self, name: str) -> bool:
         if name not in self._passed:
