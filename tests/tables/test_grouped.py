@@ -156,3 +156,10 @@ def test_columns_that_say_more_about_a_study_are_heeded(content, options, status
 )
 def test_totals_and_repeated_measures_are_no_independent_groups(content, status):
     assert score_file(content, "anova")[0]["status"] == [status]
+
+
+def test_each_of_several_hypotheses_gets_its_bayes_factor():
+    table, _ = score_file("mean,sd,n\n1,1,9\n2,1,9", "order_test", hypothesis="m1 < m2; m1 > m2")
+    for hypothesis in ("m1 < m2", "m1 > m2"):
+        logs = table[f"log_bf_r0_{hypothesis}"]
+        assert table[f"bf_r0_{hypothesis}"] == pytest.approx(np.exp(logs))

@@ -117,6 +117,7 @@ def test_designs_and_kinds_of_report_mix_in_one_file():
     ("content", "cause"),
     [
         (LONG, "--design"),
+        ("design,condition,y\npaired,a,1\npaired,b,2", "'design' is not read"),
         ("mean,sd,n\n1,1,20", "--null-value"),
         ("d,g,n1,n2\n1,1,9,9", "'d' and 'g'"),
     ],

@@ -103,17 +103,19 @@ def _flat_fields(result: Result) -> Iterator[tuple[str, Floats, bool]]:
     """Each field as columns, then the Bayes factor itself after a log that has one."""
     for name, values in result.values().items():
         per_study = result.outputs()[name]["per_study"]
-        if values.ndim == 1:
-            yield name, values, per_study
-            if hasattr(type(result), plain := name.removeprefix("log_")) and plain.startswith("bf"):
-                yield plain, getattr(result, plain), per_study
-            continue
+        plain = name.removeprefix("log_")
+        has_plain = plain.startswith("bf") and hasattr(type(result), plain)
         width = math.prod(values.shape[1:])
         if width > MOST_COLUMNS:
             raise TableError(f"{name} would take {width:,} columns, over {MOST_COLUMNS:,}")
         labels = result.axis_labels(name) or [str(index + 1) for index in range(width)]
-        for label, column in zip(labels, values.reshape(len(values), width).T, strict=True):
-            yield f"{name}_{label}", column, per_study
+        suffixes = [f"_{label}" for label in labels] if values.ndim > 1 else [""]
+        for suffix, column in zip(suffixes, values.reshape(len(values), width).T, strict=True):
+            yield name + suffix, column, per_study
+            if has_plain:
+                with np.errstate(over="ignore"):
+                    factors = np.exp(column)
+                yield plain + suffix, factors, per_study
 
 
 def _statuses(problems: Problems, count: int) -> tuple[pa.Array, dict[Cause, int]]:

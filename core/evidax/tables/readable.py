@@ -43,10 +43,8 @@ def columns(table: pa.Table, scored: Scored) -> list[Column]:
             continue
         logs = table[f"log_{name}"].to_pylist()
         shown.append(Column(name, ["" if math.isnan(x) else format_from_log(x) for x in logs]))
-        if name in _SIDES:
-            shown.append(
-                Column("evidence", [category(x, _SIDES[name]) for x in logs], is_text=True)
-            )
+        if sides := next((s for start, s in _SIDES.items() if name.startswith(start)), None):
+            shown.append(Column("evidence", [category(x, sides) for x in logs], is_text=True))
     return shown
 
 

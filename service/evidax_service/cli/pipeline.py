@@ -38,6 +38,10 @@ def run(
     to: Output,
 ) -> None:
     request, summary = make_request(analysis, {**options, "columns": _chosen(given)}), Summary()
+    if to.plot or to.report or to.figure:
+        from evidax_service.cli import figures  # it loads matplotlib
+
+        figures.check(to)
     try:
         if to.output is not None:
             sinks.writer_for(to.output)  # or a figure would be written before the table is refused
@@ -51,8 +55,6 @@ def run(
             )
             outcomes = _checked(outcomes, summary, to.strict)
             if to.plot or to.report:
-                from evidax_service.cli import figures
-
                 (outcome,) = outcomes
                 figures.write(*outcome, summary, bar.watching(runner), path, to)
                 outcomes = iter([outcome])

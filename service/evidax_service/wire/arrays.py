@@ -1,5 +1,6 @@
 """NumPy arrays in protobuf fields: `repeated double`, or `Array` where a study has axes."""
 
+import functools
 import math
 from typing import Any
 
@@ -39,6 +40,7 @@ def read(message: Any, name: str) -> Floats | None:
     return np.asarray(content.values, np.float64).reshape(-1, *shape)
 
 
+@functools.lru_cache(256)
 def _varint(number: int) -> bytes:
     groups = [number >> shift & 0x7F for shift in range(0, max(number.bit_length(), 1), 7)]
     return bytes([group | 0x80 for group in groups[:-1]] + groups[-1:])

@@ -26,8 +26,11 @@ def write(request: Any, job: Job[Any]) -> None:
         _write_options(request, job.options.base)
     for index, column in enumerate(job.analysis.columns):
         values = job.columns[column.name]
-        # One value stands for all rows. The first column goes whole, so that it counts them.
-        arrays.write(request, column.name, without_repeats(values) if index else values)
+        if index:  # one value stands for all rows, but the first column has to count them
+            values = without_repeats(values)
+            if values.shape == (1,) and values[0] == column.default:
+                continue
+        arrays.write(request, column.name, values)
     if job.groups is not None:
         numbers = np.repeat(np.arange(float(job.rows)), np.diff(job.groups.starts))
         arrays.write(request, "group", numbers)
@@ -72,7 +75,7 @@ def _read_options(request: Any, options: type[Options]) -> dict[str, Any]:
     if unknown := UnknownFieldSet(request):
         # Scoring without an option that a newer client sent would be silently wrong.
         raise ArgumentError(f"field {unknown[0].field_number}", "is not known to this server")
-    names = {option.name for option in fields(options)}
+    names = options.__dataclass_fields__
     given = {}
     for field, value in request.ListFields():
         if field.name not in names:

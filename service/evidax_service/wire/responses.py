@@ -28,7 +28,8 @@ def write(response: Any, result: Result) -> None:
 
 
 def read(response: Any, result: type[Result]) -> Scores:
-    values = {name: arrays.read(response, name) for name in result.outputs()}
+    filled = (field.name for field, _ in response.ListFields())
+    values = {name: arrays.read(response, name) for name in filled if name in result.outputs()}
     return Scores(
         {name: array for name, array in values.items() if array is not None},
         {Cause(p.status, p.message): np.asarray(p.rows, np.intp) for p in response.problems},

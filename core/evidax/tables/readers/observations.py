@@ -77,6 +77,11 @@ def summarise_for_t(
     sheet: Sheet, design: Design | None
 ) -> tuple[pa.Table, pa.Table, dict[Cause, Mask]]:
     """Per study: its name, the summaries that give t, and the problems of its rows."""
+    if design is None and sheet.has("design"):
+        raise TableError(
+            f"raw observations take one design for the table, from --design; "
+            f"column {sheet.header('design')!r} is not read"
+        )
     values, (studies, front) = read_values(sheet), read_studies(sheet)
     if not sheet.has("condition"):
         if design in ("paired", "independent"):
