@@ -19,7 +19,7 @@ def score(columns: Columns, options: TTestOptions) -> Scores:
         return sampled_ttest.score(columns, options)
     central = (without_repeats(columns["location"]) == 0) & options.suits_jzs
     fields = _bayes_factor_fields(columns, options, central)
-    if central.all() and not options.posterior:
+    if not options.posterior and central.all():
         return Scores(fields)
     if options.posterior:
         fields |= informed.t_tests(columns, options).summary(options)

@@ -61,11 +61,11 @@ class Job(Generic[R]):
     def studies(self) -> int:
         return self.rows if self.groups is None else len(self.groups.positions)
 
-    @property
+    @functools.cached_property
     def study_shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: values.shape[1:] for name, values in self.columns.items()}
 
-    @property
+    @functools.cached_property
     def cost_per_study(self) -> float:
         return self.analysis.cost(self.study_shapes, self.options)
 
@@ -133,11 +133,12 @@ def _broadcast(
         except ValueError:
             message = f"has shape {own}, which does not go with the other columns' {shape}"
             raise ArgumentError(name, message) from None
-    columns = {}
+    columns, rows = {}, math.prod(shape)
     for name, array in arrays.items():
         within = array.shape[len(leading[name]) :]
-        whole = array if leading[name] == shape else np.broadcast_to(array, shape + within)
-        columns[name] = whole.reshape(math.prod(shape), *within)
+        is_whole = rows == 1 or leading[name] == shape
+        whole = array if is_whole else np.broadcast_to(array, shape + within)
+        columns[name] = whole.reshape(rows, *within)
     return shape, columns
 
 

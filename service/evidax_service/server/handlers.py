@@ -81,7 +81,7 @@ class Service:
         self._warmup.require(name)
         result = self._scheduler.run(job, context.is_active)
         responses.write(response, result)
-        telemetry.STUDIES.labels(name).inc(job.studies)
+        telemetry.labelled(telemetry.STUDIES, name).inc(job.studies)
         if result.problems:
             telemetry.PROBLEMS.labels(name).inc(sum(map(len, result.problems.values())))
 

@@ -1,8 +1,10 @@
 """Logs and metrics. Neither holds study data or secrets: only names, counts and times."""
 
+import functools
 import logging
 import sys
 import traceback
+from typing import Any
 
 import grpc
 import prometheus_client as prometheus
@@ -21,6 +23,12 @@ STUDIES = prometheus.Counter("evidax_studies", "Studies scored.", ["analysis"])
 PROBLEMS = prometheus.Counter("evidax_problem_rows", "Rows with a problem.", ["analysis"])
 
 
+@functools.cache
+def labelled(metric: Any, *labels: str) -> Any:
+    """A metric's child, without the lock and the checks that each look-up takes."""
+    return metric.labels(*labels)
+
+
 def log_as_json(level: str) -> None:
     structlog.configure(
         processors=[
@@ -35,8 +43,8 @@ def log_as_json(level: str) -> None:
 
 
 def record_call(method: str, code: grpc.StatusCode, seconds: float) -> None:
-    CALLS.labels(method, code.name).inc()
-    DURATION.labels(method).observe(seconds)
+    labelled(CALLS, method, code.name).inc()
+    labelled(DURATION, method).observe(seconds)
     write = log.debug if code == grpc.StatusCode.OK else log.info
     write("call", method=method, code=code.name, seconds=round(seconds, 6))
 

@@ -46,13 +46,19 @@ def read(name: str, request: Any) -> Job[Any]:
         own = _read_options(request, sensitivity.SensitivityOptions)
         return sensitivity.around(read(base, getattr(request, base)), **own)
     analysis = catalog.load(name)
-    options = validated(analysis.options, _read_options(request, analysis.options))
+    given = _read_options(request, analysis.options)
+    options = validated(analysis.options, given) if given else _defaults(name)
     columns = {column.name: arrays.read(request, column.name) for column in analysis.columns}
     for column in analysis.columns:
         if (values := columns[column.name]) is not None and values.ndim != column.axes + 1:
             raise ArgumentError(column.name, f"needs a shape of {column.axes} entries")
     group = arrays.read(request, "group") if analysis.pools else None
     return make_job(analysis, options, columns, group)
+
+
+@functools.cache
+def _defaults(name: str) -> Options:
+    return catalog.load(name).options()
 
 
 def _write_options(request: Any, options: Options) -> None:

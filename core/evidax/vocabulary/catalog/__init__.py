@@ -1,5 +1,6 @@
 """One module per analysis: its columns, options and result, and the signature of its call."""
 
+import functools
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,7 @@ SUMMARIES = {
 NAMES = tuple(name for name in SUMMARIES if name != "sensitivity")
 
 
+@functools.cache
 def load(name: str) -> "Analysis[Any]":
     """The description of the analysis with that name."""
     analysis: Analysis[Any] = importlib.import_module(f"{__name__}.{name}").ANALYSIS
