@@ -12,7 +12,7 @@ from evidax.vocabulary.columns import Floats, Mask
 
 _MISSING = ("", "NA", "N/A", "NaN", "null", "None", "#N/A", "NR", ".", "-", "--")
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or over a thousand
-_BOUND = r"(?i)[<>≤≥]=?\s*[-+.,\d]|^n\.?s\.?$"
+_BOUND = r"(?i)[<>≤≥]=?\s*([-+.,\d]|$)|^n\.?s\.?$"
 
 
 def _written_with(decimal: str, grouping: str) -> str:
