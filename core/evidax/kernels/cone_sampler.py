@@ -66,24 +66,31 @@ def log_weights(sampler: Sampler, df: Array, uniforms: Array) -> Array:
     """Weights whose mean is the probability, from (1 + coordinates, draws, nodes) uniforms."""
     contrasts = sampler.to_bound.shape[1]
 
-    # As one complex number, a draw and its weight come from one loop.
-    def draw(i: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        sums, previous, log_weight = state[0], state[1].real, state[1].imag
+    def draw(i: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        sums, previous, log_weight = state
         sums += sampler.slopes[i][:, None] * previous
         to_bound, spread = sampler.to_bound[i][:, None], sampler.spreads[i]
         bound = largest(jnp.where(to_bound != 0, sums[:contrasts] * to_bound, _NO_BOUND))
         centre = sums[contrasts + i]
-        standard, log_mass = truncated_normal.draw((bound - centre) / spread, uniforms[i + 1])
+        # The branch is always taken. It keeps XLA from fusing the search for the bound into the
+        # loop of the draw, which then would not be vectorised.
+        operands = (bound - centre) / spread, uniforms[i + 1]
+        drawn = lax.cond(i >= 0, _draw_above, lax.complex, *operands)
+        standard, log_mass = drawn.real, drawn.imag
         z = centre + spread * standard
-        return sums, lax.complex(z, log_weight + log_mass + (standard - z) * (standard + z) / 2)
+        return sums, z, log_weight + log_mass + (standard - z) * (standard + z) / 2
 
     s, log_weight = _draw_s(sampler, df, uniforms[0])
     sums = jnp.broadcast_to(sampler.start[:, None], (len(sampler.start), *s.shape))
-    sums, last = lax.fori_loop(0, len(sampler.spreads), draw, (sums, lax.complex(s, log_weight)))
-    z, log_weight = last.real, last.imag
+    sums, z, log_weight = lax.fori_loop(0, len(sampler.spreads), draw, (sums, s, log_weight))
     final = (sums + sampler.slopes[-1][:, None] * z)[:contrasts]
     rejected = largest((final < 0) & ~sampler.is_bounded[:, None])
     return jnp.where(rejected, -jnp.inf, log_weight + total(log(sampler.spreads)))
+
+
+def _draw_above(bound: Array, uniform: Array) -> Array:
+    """As one complex number, a draw and its log mass come from one loop."""
+    return lax.complex(*truncated_normal.draw(bound, uniform))
 
 
 def _draw_s(sampler: Sampler, df: Array, uniform: Array) -> tuple[Array, Array]:
