@@ -111,6 +111,8 @@ def _score_valid(job: Job[Any], scorer: Scorer, columns: Columns, valid: Mask) -
 def _flag_failures(job: Job[Any], scores: Scores) -> Scores:
     """Give each row at most one cause, and leave no NaN in the main field without one."""
     main = scores.values[next(iter(job.analysis.result.outputs()))]
+    if not scores.problems and not np.isnan(main).any():
+        return scores
     faults = {}
     for cause, rows in scores.problems.items():
         faults[cause] = np.zeros(len(main), bool)

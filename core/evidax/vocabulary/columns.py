@@ -63,8 +63,11 @@ class Column:
     def faults(self, values: Floats) -> dict[Cause, Mask]:
         """The rows that each cause applies to. Quick, and empty, where all are valid."""
         distinct = without_repeats(values)
-        ends = distinct.flat if distinct.size <= 2 else (distinct.min(), distinct.max())
-        if all(self.lower <= end <= self.upper for end in ends):
+        if distinct.size == 1:
+            lowest = highest = distinct.item()
+        else:
+            lowest, highest = distinct.min(initial=self.upper), distinct.max(initial=self.lower)
+        if self.lower <= lowest and highest <= self.upper:
             return {}
         masks = (np.isnan(values), values < self.lower, values > self.upper)
         within_study = tuple(range(1, values.ndim))

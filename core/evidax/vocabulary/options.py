@@ -35,7 +35,7 @@ class Options:
 
     def require_number(self, name: str, lower: float, upper: float, *, whole: bool = False) -> None:
         """Raise ArgumentError unless a field is one number in the range."""
-        value, numbers = getattr(self, name), Integral if whole else Real
+        value, numbers = getattr(self, name), (int, Integral) if whole else (float, Real)
         if not issubclass(type(value), numbers) or not lower <= value <= upper:
             kind = "a whole number" if whole else "one number"
             raise ArgumentError(

@@ -41,12 +41,10 @@ class Scheduler:
             self._within("max_response_bytes", assembly.size_in_bytes(scores))
             assembly.add(block, scores)
 
-        blocks = job.blocks(engine.block_size(job))
         if job.studies * job.cost_per_study <= _SMALL_MICROSECONDS:
-            for block in blocks:
-                add(block)
+            add(job)
         else:
-            self._in_turns(add, blocks)
+            self._in_turns(add, job.blocks(engine.block_size(job)))
         return assembly.result()
 
     def _in_turns(self, add: Callable[[Job[R]], None], blocks: Iterator[Job[R]]) -> None:
