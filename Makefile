@@ -6,7 +6,7 @@ GENERATED := service/evidax_service/wire
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 PROTOC := $(BIN)/python -m grpc_tools.protoc -I proto/evidax/v1 evidax.proto
 
-.PHONY: demo test test-all lint reference bench gpu load proto
+.PHONY: demo test test-all lint reference search bench gpu load proto
 
 demo: $(VENV)/has-core
 	$(BIN)/python docs/examples/demo.py
@@ -30,6 +30,9 @@ lint: $(VENV)/has-lint $(VENV)/has-test
 # The numerical tests alone, on whichever device and JAX the environment has.
 reference: $(VENV)/has-test
 	$(PYTEST) -m "reference and not slow" tests/analyses tests/kernels
+
+search: $(VENV)/has-test
+	$(BIN)/python -m tests.search $(ONLY)
 
 bench: $(VENV)/has-bench $(VENV)/has-test
 	$(BIN)/python -m tests.benchmarks $(ONLY)
