@@ -5,6 +5,7 @@ import numpy as np
 from evidax.analyses import nuts
 from evidax.analyses.counting import Counted
 from evidax.analyses.engine import entry_point
+from evidax.analyses.order_integrals import fit_groups
 from evidax.analyses.order_scores import score_restrictions
 from evidax.kernels import designs
 from evidax.kernels.order_factors import Studies
@@ -25,7 +26,7 @@ def score(columns: Columns, options: description.OrderTestOptions) -> Scores:
             *merged, scale, lambda draws, study: events(draws[..., group], study), options
         )
 
-    design = designs.one_way(means, sds, ns, options.seed)
+    design = designs.one_way(means, sds, ns, options.seed, fit_groups)
     restrictions = options.restrictions(means.shape[1])
     return score_restrictions(design, scale, restrictions, options, count, void={})
 

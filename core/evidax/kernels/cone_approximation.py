@@ -33,7 +33,8 @@ def approximate(contrasts: Contrasts, df: Array) -> Approximation:
     root = jnp.concatenate(
         [drift[:, None] / 2**0.5, jnp.pad(contrasts.loadings, ((1, 0), (0, 0), (0, 0)))], axis=1
     )
-    on_s = jnp.zeros_like(drift).at[0].set(1)
+    place = jnp.arange(len(drift))[:, None]
+    on_s = jnp.zeros_like(drift) + (place == 0)
     start = Approximation(drift * jnp.sqrt(df), on_s, on_s * 2 * jnp.sqrt(df))
 
     def refit(step: Array, state: tuple[Array, Approximation]) -> tuple[Array, Approximation]:
@@ -51,10 +52,11 @@ def approximate(contrasts: Contrasts, df: Array) -> Approximation:
             )
         )
         narrowing = (jnp.sqrt(inverse / precision) - 1) * inverse
+        is_refitted = (place == j) & ~is_padding
         return root + (narrowing * covariance)[:, None] * root[j], Approximation(
             fit.mean + covariance * (inverse * (mean - fit.mean[j])),
-            fit.precision.at[j].set(jnp.where(is_padding, 0, precision - others)),
-            fit.shift.at[j].set(jnp.where(is_padding, 0, mean * precision - others_shift)),
+            jnp.where(is_refitted, precision - others, fit.precision),
+            jnp.where(is_refitted, mean * precision - others_shift, fit.shift),
         )
 
     fit: Approximation = lax.fori_loop(0, _SWEEPS * len(drift), refit, (root, start))[1]

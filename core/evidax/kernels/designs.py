@@ -2,14 +2,19 @@
 
 A `basis` (parameters, effects) spans the parameters that a model allows. A fit is the model and
 the matrix that turns its effects into the parameters, up to σ and, for group means, a constant.
-Leading axes run over studies.
+Leading axes run over studies, except in `fit_groups`.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
+from jax import Array, lax
+
 from evidax.kernels import least_squares
 from evidax.kernels.linear_model import LinearModel
+from evidax.numerics.jacobi import orthogonalise
+from evidax.numerics.linear import total
 from evidax.numerics.quasi_random import row_key
 from evidax.vocabulary.columns import Floats
 
@@ -23,27 +28,36 @@ class Design(NamedTuple):
     prior_key: Any  # of all studies, where they share their prior; otherwise None
 
 
-def one_way(means: Any, sds: Any, ns: Any, seed: Any) -> Design:
-    """The group means are θ = μ + σ·basis·η."""
+def one_way(means: Any, sds: Any, ns: Any, seed: Any, fit: Callable[..., Any]) -> Design:
+    """`fit` is `fit_groups` over studies."""
     xp = means.__array_namespace__()
     by_group = xp.stack([means, sds, ns], axis=-1) * (ns > 0)[..., None]
     key = row_key(seed, by_group.reshape(*ns.shape[:-1], 3 * ns.shape[-1]))
-    size = ns.sum(-1)
-    share = ns / size[..., None]
-    means = means - xp.take_along_axis(means, xp.argmax(ns, axis=-1, keepdims=True), axis=-1)
-    response = xp.sqrt(ns) * (means - (share * means).sum(-1, keepdims=True))
-    within = xp.maximum(ns - 1, 0) * sds**2
+    return Design(lambda basis: fit(means, sds, ns, basis), key, row_key(seed, xp.zeros((1, 1))))
 
-    def fit(basis: Floats) -> tuple[LinearModel, Any]:
-        weighted = xp.sqrt(ns)[..., None] * (basis - (share @ basis)[..., None, :])
-        left, singular, right = xp.linalg.svd(weighted, full_matrices=False)
-        observed = singular**2 > _LEAST_PRECISION
-        effects = xp.where(observed, _times(response, left), 0)
-        residual = (within + (response - _times(effects, left.mT)) ** 2).sum(-1, keepdims=True)
-        precisions = xp.where(observed, singular**2, 0)
-        return LinearModel(precisions, effects / xp.sqrt(residual), size - 1), basis @ right.mT
 
-    return Design(fit, key, row_key(seed, xp.zeros((1, 1))))
+def fit_groups(means: Array, sds: Array, ns: Array, basis: Array) -> tuple[LinearModel, Array]:
+    """One study, whose group means are θ = μ + σ·basis·η."""
+    size, dimension = total(ns), basis.shape[1]
+
+    def weighted(columns: Array) -> Array:
+        """√n times the distance from the grand mean."""
+        columns -= columns[jnp.argmax(ns)]  # exact for a large common offset
+        return jnp.sqrt(ns)[:, None] * (columns - total(ns[:, None] * columns) / size)
+
+    even = jnp.pad(basis, ((0, 0), (0, dimension % 2)))
+    rotated = orthogonalise(weighted(even), even, _LEAST_PRECISION)
+    directions, to_means = (matrix[:, :dimension] for matrix in rotated)
+    precisions = total(directions**2)
+    observed = precisions > _LEAST_PRECISION
+    directions *= jnp.where(observed, lax.rsqrt(precisions), 0)
+
+    response = weighted(means[:, None])
+    effects = total(response * directions)
+    unexplained = response[:, 0] - total(directions * effects, axis=1)
+    residual = total(jnp.maximum(ns - 1, 0) * sds**2 + unexplained**2)
+    model = LinearModel(jnp.where(observed, precisions, 0), effects * lax.rsqrt(residual), size - 1)
+    return model, to_means
 
 
 def regression(y: Any, x: Any, seed: Any, raw: bool) -> tuple[Design, least_squares.Fit]:

@@ -35,6 +35,8 @@ Field = Literal[
     "rc_mc_error",
 ]
 
+_ABREAST = 1024  # studies that a GPU takes at once
+
 
 def order_test(
     means: ArrayLike,
@@ -58,7 +60,7 @@ def order_test(
     def function(means: Array, sds: Array, ns: Array, scale: Array) -> Array:
         groups = means.shape[-1]
         means, sds, ns = (c.reshape(-1, groups) for c in (means, sds, _not_differentiable(ns)))
-        design = designs.one_way(means, sds, ns, seed)
+        design = designs.one_way(means, sds, ns, seed, _fit_groups)
         return _field(field, design, scale, options.restrictions(groups), tolerance)
 
     values = {"means": means, "sds": sds, "ns": ns, "scale": scale}
@@ -134,13 +136,14 @@ def _over_studies(function: Callable[..., Any], *arguments: Any) -> Any:
 
         return rowwise(of_vectors)(*(leaf.ravel() if leaf.ndim else leaf for leaf in leaves))
 
+    if jax.default_backend() == "cpu":  # in turn, no study waits for a slower one
+        return lax.map(lambda study: one_study(*study), arguments)
     studies = len(arguments[-1])
-    at_once = order_probability.studies_at_once(jax.default_backend())[-1]
-    if studies <= at_once:
+    if studies <= _ABREAST:
         return jax.vmap(one_study)(*arguments)
-    padded = jnp.minimum(jnp.arange(studies + -studies % at_once), studies - 1)
+    padded = jnp.minimum(jnp.arange(studies + -studies % _ABREAST), studies - 1)
     arguments = jax.tree.map(lambda column: column[padded], arguments)
-    found = lax.map(lambda study: one_study(*study), arguments, batch_size=at_once)
+    found = lax.map(lambda study: one_study(*study), arguments, batch_size=_ABREAST)
     return jax.tree.map(lambda column: column[:studies], found)
 
 
@@ -153,6 +156,7 @@ def _many_rows(
     return found
 
 
+_fit_groups = jax.jit(jax.vmap(designs.fit_groups, (0, 0, 0, None)))
 _INTEGRALS = Integrals(
     log_bayes_factor=jax.jit(functools.partial(_over_studies, g_grid.log_bayes_factor)),
     log_sides=jax.jit(functools.partial(_over_studies, g_grid.log_sides)),

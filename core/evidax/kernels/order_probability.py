@@ -1,6 +1,6 @@
 """The posterior probability that a linear model's effects lie in a cone, and that they do not.
 
-    P = Σ_g w(g)·Pr[rows·η > 0 | g, y]
+    P = Σ_g w(g)·Pr[rows·η > 0 | g, y] / Σ_g w(g)
 
 The nodes g are strata. Quasi-random draws go to them in proportion to their share of P, which
 may lie far from the posterior's mode, and double until the standard error is small enough.
@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.scipy.special import logsumexp
 from jax.typing import ArrayLike
 
 from evidax.kernels import cone_sampler, g_grid
@@ -27,6 +28,7 @@ from evidax.kernels.linear_model import (
     log_prior,
 )
 from evidax.numerics import quasi_random
+from evidax.numerics.elementary import log
 from evidax.numerics.linear import total
 
 _COLUMNS = 64  # draws of one replicate in one round; every node gets at least one
@@ -41,6 +43,7 @@ _NEAR_ONE = 0.9  # above this, draws from inside see too little of the outside t
 _BAND_START, _BAND_RATIO = 0.13, 16.0  # one band, 0.13 to 2.08, holds the scales in common use
 # Places in a band, and their weights, at which the nodes' shares are judged.
 _ANCHORS, _ANCHOR_WEIGHTS = (0.1, 0.3, 0.5, 0.7, 0.9), (0.1, 0.2, 0.4, 0.2, 0.1)
+_INSIDE, _OUTSIDE, _ALL = range(3)  # the regions over which w(g) = prior(g)·B10(g) is summed
 
 
 class Probability(NamedTuple):
@@ -63,11 +66,6 @@ class _Sum(NamedTuple):
         return jnp.exp(self.log_variance / 2 - self.log_value)
 
 
-def studies_at_once(backend: str) -> tuple[int, int]:
-    """A small and a large batch. On CPU, 16 fit the cache and few wait on a slow one."""
-    return (1, 16) if backend == "cpu" else (16, 1024)
-
-
 def probability(
     model: LinearModel,
     rows: Array,
@@ -85,13 +83,12 @@ def probability(
     least_scale = _BAND_START * _BAND_RATIO**band
     grid_error = jnp.asarray(_GRID_SHARE * tolerance)
     rule = g_grid.grid(model, least_scale, least_scale * _BAND_RATIO, -jnp.log(grid_error))
-    log_step = jnp.log(rule.step) - g_grid.log_bayes_factor(model, scale)
     target = jnp.asarray(_SAFETY * tolerance)
     allowed = jnp.minimum(_MOST_ROUNDS_AT_DEFAULT * _DEFAULT_TOLERANCE / tolerance, _MOST_ROUNDS)
     most_rounds = jnp.where(thorough, allowed, 1)
 
     def parts_needed(sums: _Sum) -> Array:
-        inside, error = jnp.exp(sums.log_value[0]), sums.error[0]
+        inside, error = jnp.exp(sums.log_value[_INSIDE] - sums.log_value[_ALL]), sums.error[_INSIDE]
         outside = (inside > _NEAR_ONE) | ((inside > 0.5) & (error * inside > target * (1 - inside)))
         return rule.windows * (1 + outside * (rows != 0).any(1).sum())
 
@@ -100,23 +97,23 @@ def probability(
         failing, window = jnp.divmod(part, rule.windows)
         cone = rows * _signs(len(rows), failing)[:, None]
         draws = quasi_random.shifts(key, part, 1 + min(rows.shape), _REPLICATES)
-        side = jnp.minimum(failing, 1)
-        log_value, error = _integrate(
+        log_value, error, log_whole = _integrate(
             model, cone, rule.window(window), least_scale, scale, draws, target, most_rounds
         )
-        log_value += log_step
-        new = _Sum(log_value, lax.stop_gradient(2 * (log_value + jnp.log(error))))
+        values = jnp.stack([log_value, log_value, log_whole])
+        new = _Sum(values, lax.stop_gradient(2 * (values + jnp.log(error))))
+        is_added = jnp.stack([failing == 0, failing > 0, failing == 0])
         return part + 1, jax.tree.map(
-            lambda old, more: old.at[side].set(jnp.logaddexp(old[side], more)), sums, new
+            lambda old, more: jnp.where(is_added, jnp.logaddexp(old, more), old), sums, new
         )
 
     def is_unfinished(state: tuple[Array, _Sum]) -> Array:
         return state[0] < jnp.where(thorough, parts_needed(state[1]), 1)
 
-    nothing = jnp.full(2, -jnp.inf)
+    nothing = jnp.full(3, -jnp.inf)
     parts, sums = lax.while_loop(is_unfinished, add_part, (jnp.array(0), _Sum(nothing, nothing)))
     result = _both_sides(sums, parts > rule.windows, grid_error)
-    finished = thorough | ((parts_needed(sums) == 1) & (sums.error[0] <= target))
+    finished = thorough | ((parts_needed(sums) == 1) & (sums.error[_INSIDE] <= target))
     return result._replace(outside_error=jnp.where(finished, result.outside_error, jnp.nan))
 
 
@@ -127,8 +124,9 @@ def _signs(count: int, failing: Array) -> Array:
 
 
 def _both_sides(sums: _Sum, from_outside: Array, grid_error: Array) -> Probability:
-    side = from_outside.astype(int)
-    direct, error = sums.log_value[side], jnp.hypot(lax.stop_gradient(sums.error[side]), grid_error)
+    side = jnp.where(from_outside, _OUTSIDE, _INSIDE)
+    direct = sums.log_value[side] - sums.log_value[_ALL]
+    error = jnp.hypot(lax.stop_gradient(sums.error[side]), grid_error)
     other = jnp.log1p(-jnp.exp(direct))
     other_error = error * lax.stop_gradient(jnp.exp(direct - other))
     inside = Probability(direct, other, error, other_error)
@@ -145,8 +143,8 @@ def _integrate(
     shifts: Array,
     target: Array,
     most_rounds: Array,
-) -> tuple[Array, Array]:
-    """log Σ prior(g)·B10(g)·Pr[rows·η > 0 | g, y] over one window, and its standard error."""
+) -> tuple[Array, Array, Array]:
+    """log Σ w(g)·Pr[rows·η > 0 | g, y] over one window, its standard error, and log Σ w(g)."""
     g = jnp.exp(log_g)
     log_likelihood = log_bayes_factor_given(model, g)
     anchors = least_scale * _BAND_RATIO ** jnp.array(_ANCHORS)
@@ -158,7 +156,8 @@ def _integrate(
     guess = cone_sampler.log_weights(*lax.stop_gradient((sampler, model.df)), medians)
     nodes, counts = _allocate(log_posteriors + guess)
     sampler = jax.tree.map(lambda by_node: by_node[..., nodes], sampler)
-    log_strata = (log_likelihood + log_prior(log_g, scale) - jnp.log(counts))[nodes]
+    log_nodes = log_likelihood + log_prior(log_g, scale)
+    log_strata = (log_nodes - log(counts))[nodes]
 
     def add_round(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         rounds, unit, sums = state  # the sums count in units of exp(unit)
@@ -176,7 +175,8 @@ def _integrate(
 
     start = jnp.array(0), jnp.array(-1e300), jnp.zeros(_REPLICATES)
     rounds, unit, sums = lax.while_loop(is_unfinished, add_round, start)
-    return unit + jnp.log(sums.mean() / rounds), _error(lax.stop_gradient(sums), rounds)
+    error = _error(lax.stop_gradient(sums), rounds)
+    return unit + jnp.log(sums.mean() / rounds), error, logsumexp(log_nodes)
 
 
 def _allocate(log_shares: Array) -> tuple[Array, Array]:

@@ -191,12 +191,12 @@ def hypothesis_texts(text: str) -> tuple[str, ...]:
 
 def _integration_cost(restriction: Restriction, effort: float) -> float:
     rows, effects = len(restriction.rows), len(restriction.subspace.basis.T)
-    exact = 10.0 + 3 * effects
+    exact = 8.0 + effects + 0.3 * effects**2
     if rows <= 1:
         return exact
     steps = max(min(rows, effects), 3)
-    one_round = (steps + 1) * (12 + 0.5 * (rows + steps)) + 0.03 * rows**2 * effects
-    rounds = 1.5 if rows <= np.linalg.matrix_rank(restriction.rows) else 16
+    one_round = (steps + 1) * (7 + 0.3 * (rows + steps)) + 0.1 * rows**2 * effects
+    rounds = 1.2 if rows <= np.linalg.matrix_rank(restriction.rows) else 16
     return exact + one_round * rounds * effort
 
 
