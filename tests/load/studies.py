@@ -69,15 +69,20 @@ MAKERS = {
 }
 
 
-def job_of(name, columns):
-    describe = getattr(importlib.import_module(f"evidax.vocabulary.catalog.{name}"), name)
+def call_with(function, name, columns):
+    """Call the library's function for an analysis, a client's, or the one that makes its job."""
     options = MAKERS[name][1]
     if name == "sensitivity":
-        return describe("ttest", *columns)
+        return function("ttest", *columns)
     if name.startswith("meta"):
         group = np.repeat(np.arange(len(columns[0])), STUDIES_PER_GROUP)
-        return describe(*(column.ravel() for column in columns), group=group, **options)
-    return describe(*columns, **options)
+        return function(*(column.ravel() for column in columns), group=group, **options)
+    return function(*columns, **options)
+
+
+def job_of(name, columns):
+    module = importlib.import_module(f"evidax.vocabulary.catalog.{name}")
+    return call_with(getattr(module, name), name, columns)
 
 
 def random_job(name, rng, rows):

@@ -1,0 +1,42 @@
+"""The made-up studies of `tests.load.studies`, laid out as users' tables are."""
+
+import numpy as np
+
+from tests.load.studies import MAKERS
+
+_T, _COUNTS = ("t", "n1"), ("successes", "trials", "null")
+_HEADERS = {
+    "ttest": _T,
+    "correlation": ("r", "n"),
+    "binomial": _COUNTS,
+    "anova": ("mean", "sd", "n"),
+    "anova_from_f": ("f", "groups", "n_per_group"),
+    "regression": ("r_squared", "n", "predictors"),
+    "order_test": ("mean", "sd", "n"),
+    "restrict": ("unrestricted", "posterior_probability"),
+    "lr_normal": ("t", "df"),
+    "lr_binomial": _COUNTS,
+    "lr_asymptotic": ("p_value", "dimension"),
+    "lr_regression": ("f", "df1", "df2"),
+    "compare_ttest": _T,
+    "compare_binomial": _COUNTS,
+    "meta_ttest": _T,
+    "meta_analysis": ("d", "se"),
+    "sensitivity": _T,
+}
+
+
+def table_of(name, columns):
+    """The table's columns by header, and the options that score it."""
+    options = {option: value for option, value in MAKERS[name][1].items() if option != "names"}
+    headers, first = _HEADERS.get(name), columns[0]
+    if headers is None:  # raw data for a regression
+        headers, columns = ("y", "a", "b"), (first, *np.moveaxis(columns[1], -1, 0))
+        options["predictors"] = headers[1:]
+    table = {header: column.ravel() for header, column in zip(headers, columns, strict=True)}
+    if first.ndim > 1:
+        study, within = np.indices(first.shape).reshape(2, -1)
+        table["group" if name.startswith("meta") else "study"] = study
+        if "mean" in table:
+            table["condition"] = np.array(["m1", "m2", "m3"])[within]
+    return table, options
