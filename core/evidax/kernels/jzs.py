@@ -9,6 +9,7 @@ with F from `student_tail`. The other side follows from B₊ + B₋ = 2·B10.
 Other priors and hypotheses are left to `noncentral`.
 """
 
+import functools
 import math
 
 import jax
@@ -17,12 +18,13 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from evidax.kernels import g_prior, noncentral
+from evidax.kernels import g_prior, jzs_quick, noncentral
 from evidax.kernels.inputs import guarded
 from evidax.kernels.noncentral import design as design
 from evidax.numerics.derivatives import elementwise
 from evidax.numerics.elementary import log, log1p
 from evidax.numerics.half_line import laplace
+from evidax.numerics.shortcut import with_shortcut
 from evidax.numerics.student_tail import scaled_tail
 from evidax.vocabulary.catalog.ttest import ANALYSIS, TTestOptions
 from evidax.vocabulary.effect_prior import split_prior, student_df
@@ -56,13 +58,21 @@ def ttest(
     ) -> Array:
         value: Array
         if central and options.suits_jzs:
-            value = log_bayes_factor(t, n1, n2, scale, options.sign or None)
+            value = _by_either_rule(t, n1, n2, scale, options.sign or None)
         else:
             regions, df = np.array(options.regions), student_df(family, prior_df)
             value = noncentral.log_bayes_factor(regions, t, n1, n2, location, scale, df)
         return value
 
     return guarded(score, ANALYSIS, options, {"t": t, "n1": n1, "n2": n2, **settings})
+
+
+@functools.partial(jax.jit, static_argnames="sign")
+def _by_either_rule(t: Array, n1: Array, n2: Array, scale: Array, sign: int | None) -> Array:
+    return with_shortcut(
+        lambda *row: log_bayes_factor(*row, sign),
+        lambda *row: jzs_quick.log_bayes_factor(*row, sign)[0],
+    )(t, n1, n2, scale)
 
 
 @jax.jit

@@ -18,9 +18,10 @@ import math
 
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 from numpy.polynomial.laguerre import laggauss
 
-from evidax.kernels.jzs import design
+from evidax.kernels.noncentral import design
 from evidax.numerics.elementary import log, log1p
 from evidax.numerics.student_tail import scaled_tail
 
@@ -36,7 +37,7 @@ _LAGUERRE = [(float(x), float(w)) for x, w in zip(*laggauss(_TERMS), strict=True
 
 
 def log_bayes_factor(
-    t: Array, n1: Array, n2: Array, scale: Array, sign: Array | None
+    t: Array, n1: Array, n2: Array, scale: Array, sign: ArrayLike | None
 ) -> tuple[Array, Array]:
     """log B10 and its derivative in the scale. The first is NaN where this rule does not hold."""
     size, df = design(n1, n2)
