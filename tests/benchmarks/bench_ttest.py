@@ -2,10 +2,12 @@
 
 import sys
 
+import jax
 import numpy as np
 
 import evidax
-from tests.benchmarks.harness import Line, compare, measure, measure_in_r, run_process
+from evidax.kernels import jzs_quick
+from tests.benchmarks.harness import Line, compare, measure, measure_in_r, rate_line, run_process
 from tests.benchmarks.workloads import t_tests
 from tests.oracles.jzs import log_bf_and_gradient
 from tests.support import error
@@ -32,28 +34,30 @@ def run():
         exact = [log_bf_and_gradient(*row, 2**-0.5, sign)[0] for row in np.transpose(few)]
         return lambda values: error(values[: len(exact)], exact[: len(values)])
 
-    def with_pingouin(rows):
+    # Its integrand is plain Python, which NumPy's scalars would slow severalfold.
+    numbers = [(a, int(b), int(c) or None) for a, b, c in np.transpose(few).tolist()]
+
+    def with_pingouin():
         with np.errstate(all="ignore"):
-            studies = zip(t[:rows], n1.astype(int), n2.astype(int), strict=False)
-            factors = [
-                pingouin.bayesfactor_ttest(a, b, c or None, r=2**-0.5) for a, b, c in studies
-            ]
-            return np.log(np.array(factors, float))
+            return np.log([pingouin.bayesfactor_ttest(*study, r=2**-0.5) for study in numbers])
 
     def ours(rows=STUDIES, **options):
         some = [column[:rows] for column in columns]
         return measure(lambda: evidax.ttest(*some, **options).log_bf10, rows)
 
-    error_of, peer = error_for(0), measure(lambda: with_pingouin(len(t)), len(t), "pingouin")
+    error_of, peer = error_for(0), measure(with_pingouin, len(t), "pingouin")
     two_sided, one_sided = ours(), ours(alternative="greater")
-    yield from compare("t test, two-sided", two_sided, peer, error_of, 600)
+    yield from compare("t test, two-sided", two_sided, peer, error_of, 1500)
     in_r = "ttest.tstat(t[i], n1[i], n2[i], nullInterval = {})$bf"
     peer_in_r = measure_in_r(in_r.format("NULL"), t=t, n1=n1, n2=n2)
     yield from compare("t test, two-sided", two_sided, peer_in_r, error_of)
     peer_in_r = measure_in_r(in_r.format("c(0, Inf)"), t=t, n1=n1, n2=n2)
     yield from compare("t test, one-sided", one_sided, peer_in_r, error_for(1), 7000)
-    for rows in (1, 1000):
-        yield compare(f"t test, {rows:,} a call", ours(rows), peer, error_of)[-1]
+    yield rate_line("t test, one-sided", one_sided, at_least=12e6)
+    yield compare("t test, 1,000 a call", ours(1000), peer, error_of)[-1]
+    singly = measure(lambda: [evidax.ttest(*study).log_bf10 for study in numbers], len(t))
+    yield compare("t test, one a call", singly, peer, error_of, 1)[-1]
+    yield from _arithmetic(two_sided)
 
     for side, plain in (("two-sided", two_sided), ("greater", one_sided)):
         ratio = plain.rate / ours(alternative=side, gradient=True).rate
@@ -64,3 +68,16 @@ def run():
     extra = process.megabytes - int(process.output) / 1e6
     figure = f"{extra:.0f} MB beyond inputs and outputs"
     yield Line("t test, 10 M studies", "evidax", figure, None, "500 MB", extra <= 500)
+
+
+def _arithmetic(whole_call):
+    """The quick rule's operations a second, beside those of a large matrix product."""
+    with jax.enable_x64(True):
+        quick = jax.jit(lambda *row: jzs_quick.log_bayes_factor(*row, None)[0])
+        operations = quick.lower(*[1.0] * 4).cost_analysis()["flops"]
+    matrix = np.random.default_rng(0).random((3000, 3000))
+    limit = measure(lambda: matrix @ matrix, 2 * len(matrix) ** 3).rate
+    yield Line("float64 matrix product", "NumPy", f"{limit / 1e9:.0f} GFLOP/s")
+    done = operations * whole_call.rate
+    figure = f"{operations:.0f} operations a study, {done / 1e9:.0f} GFLOP/s, {done / limit:.0%}"
+    yield Line("t test, two-sided", "evidax", figure)
