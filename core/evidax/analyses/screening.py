@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evidax.vocabulary.columns import Check, Column, Columns, Floats, Indices, Mask
+from evidax.vocabulary.columns import Check, Column, Columns, Floats, Indices, Mask, without_repeats
 from evidax.vocabulary.jobs import Job, Scores
 from evidax.vocabulary.pooling import NO_STUDIES, PooledOptions
 from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
@@ -67,12 +67,18 @@ def _faults(
     checks: Iterable[Check],
     values: Columns | None = None,
 ) -> dict[Cause, Mask]:
+    """The rows that each cause applies to, for the causes that apply to any."""
     values = job.columns if values is None else values
     faults: dict[Cause, Mask] = {}
     for column in columns:
         faults |= column.faults(values[column.name])
+    distinct = {name: without_repeats(column) for name, column in values.items()}
     with np.errstate(all="ignore"):
-        return faults | {check.cause: ~check.passes(values, job.options) for check in checks}
+        for check in checks:
+            passes = check.passes(distinct, job.options)
+            if np.count_nonzero(passes) < passes.size:
+                faults[check.cause] = np.broadcast_to(~passes, job.studies)
+    return faults
 
 
 def first_causes(faults: Mapping[Cause, Mask]) -> dict[Cause, Indices]:
@@ -111,7 +117,7 @@ def _score_valid(job: Job[Any], scorer: Scorer, columns: Columns, valid: Mask) -
 def _flag_failures(job: Job[Any], scores: Scores) -> Scores:
     """Give each row at most one cause, and leave no NaN in the main field without one."""
     main = scores.values[next(iter(job.analysis.result.outputs()))]
-    if not scores.problems and not np.isnan(main).any():
+    if not scores.problems and not np.count_nonzero(np.isnan(main)):
         return scores
     faults = {}
     for cause, rows in scores.problems.items():
