@@ -4,12 +4,14 @@ import base64
 from html.parser import HTMLParser
 from importlib.metadata import version
 from pathlib import Path
+from typing import get_args
 from xml.etree import ElementTree
 
 import pyarrow as pa
 import pytest
 
 from evidax.plots import report
+from evidax.plots.kinds import KINDS
 from evidax.tables.errors import TableError
 from evidax.tables.numbers import Notation
 from evidax.tables.requests import make_request
@@ -17,7 +19,7 @@ from evidax.tables.scoring import run_here, score_batches
 from evidax.tables.summary import Summary
 from evidax.vocabulary.problems import ArgumentError
 from evidax_service.cli import figures
-from evidax_service.cli.settings import Output
+from evidax_service.cli.settings import Figure, Output
 
 HOSTILE = ["<script>alert(1)</script>", '"><img src=x onerror=alert(2)>', "{{ 7 * 7 }} $^$"]
 T_TESTS = {"study": HOSTILE, "t": ["2.7", "<b>", "90"], "n": [40, 30, 5000]}
@@ -44,6 +46,7 @@ class Page(HTMLParser):
 def write(columns, analysis="ttest", options=(), **to):
     request, summary = make_request(analysis, dict(options)), Summary()
     (outcome,) = score_batches(request, [pa.table(columns)], Notation(), run_here, summary)
+    figures.check(Output(**to))
     figures.write(*outcome, summary, run_here, Path("<i>.csv"), Output(**to))
     return summary
 
@@ -61,7 +64,6 @@ def test_the_suffix_chooses_the_format(tmp_path, name, start):
     [
         ({"plot": "a.gif"}, "plot: .*png, .svg, .pdf"),
         ({"report": "a.csv"}, "report: .*html"),
-        ({"plot": "a.png", "figure": "pie"}, "figure: .*overview, forest"),
         ({"plot": "a.png", "figure": "cumulative"}, r"figure: .*\(overview, forest, prior"),
         ({"report": "a.html", "figure": "forest"}, "figure: needs --plot"),
     ],
@@ -71,6 +73,10 @@ def test_a_mistake_lists_the_choices_and_writes_nothing(tmp_path, to, message):
     with pytest.raises(ArgumentError, match=message):
         write(T_TESTS, **to)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_flag_offers_every_figure():
+    assert get_args(Figure) == tuple(KINDS)
 
 
 def test_a_report_that_fails_leaves_the_old_figure(tmp_path):

@@ -76,3 +76,4 @@ def test_every_command_has_its_help(command):
     result = CliRunner().invoke(build([command]), [command, "--help"])
     assert result.exit_code == 0
     assert "--device" in result.output
+    assert command in ("serve", "sensitivity") or "to a row" in result.output

@@ -52,12 +52,14 @@ SAVINGS = {
     "sep line": f"sep=;\n{GERMAN}",
     "empty rows": CLEAN.replace("\n", "\n,,\n\n"),
     "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "all of a worksheet's columns": CLEAN.replace("\n", "," * 16_381 + "\n"),
     "letter case": CLEAN.replace("t,n", "T Value,N"),
     "spaces": CLEAN.replace(",", ", "),
     "aligned": 'study      t      n\n"007"   2.31     50\nMüller -0.45   1200',
     "r row names": '"study" "t" "n"\n"1" "007" 2.31 50\n"2" "Müller" -0.45 1200\n',
     "json lines": "\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in ROWS),
     "xlsx": workbook(notes=[["Coded twice"]], data=[["Table 2"], [], HEADER, *ROWS]),
+    "xlsx of text": workbook(data=[HEADER, ["007", "2,31", 50], ["Müller", "-0,45", "1.200"]]),
     "parquet": parquet(),
 }
 
@@ -80,6 +82,11 @@ def test_every_saving_gives_the_same_result(content):
         ('study,t,n\n"A,2,20\nB,3,30\n', "quote"),
         ("t n1 n2\n2 20 20\n2    20\n", "write NA"),
         ('{"t": 1, "n": 5}\n[1]\n', "line 2"),
+        ('[{"t": 1, "n": 5}]', "JSON Lines"),
+        ("t,n\n2,20\n\nstudy,t,n\nA,1,10\n", "two tables"),
+        ("t,n\n2,20\n\nn,t\n10,3\n", "two tables"),
+        (workbook(a=[["t", "n"], [1.96, 20], ["2,315", 20]]), "--decimal"),
+        (b"\x1f\x8b\x08", "compressed"),
         (workbook(a=[HEADER, *ROWS], b=[HEADER, *ROWS]), "--sheet"),
         (b"PK\x03\x04 broken", "not a workbook"),
         ("t,n\n" + "9" * 20_000_000, "longer than"),
@@ -103,7 +110,7 @@ def test_text_comes_back_unchanged_wherever_the_batches_end(notes, chunk):
 
 
 def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
-    cells = ["007", "=1+1", "http://a.invalid", "1.10", "2.5"]
+    cells = ["007", "=1+1", "http://a.invalid", "<r>a & b</r>", "1e-999", "1.10", "2.5"]
     with sinks.whole_or_not_at_all(path := tmp_path / "out.xlsx") as file:
         sinks.writer_for(path)([pa.table({"=id": cells})], file)
     rows = (
@@ -112,6 +119,11 @@ def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
     assert [cell for (cell,) in rows] == ["=id", *cells[:-1], 2.5]
     with zipfile.ZipFile(path) as book:
         assert b"<f>" not in book.read("xl/worksheets/sheet1.xml")
+
+
+def test_a_footnote_is_no_header():
+    table, _ = score_file("t;n;;\n2;20;;\nKey;t;n;df\n")
+    assert table["status"] == ["ok", "t_unreadable"]
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

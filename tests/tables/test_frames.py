@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 import evidax
-from evidax.tables import TableNote, score
+from evidax.tables import TableError, TableNote, score
 
 DATA = {"id": ["007", "008"], "t": [2.0, -1.0], "n": [20, 30]}
 
@@ -20,6 +20,24 @@ def test_the_same_kind_of_table_comes_back(kind):
     assert columns["bf10"] == list(evidax.ttest([2, -1], [20, 30], prior=evidax.Cauchy(1)).bf10)
     grouped = score(table, "meta_ttest")
     assert (type(grouped), len(grouped)) == (type(table), 1)
+
+
+def test_a_lazy_polars_frame_comes_back_lazy():
+    scored = score(pl.LazyFrame(DATA), evidax.ttest)
+    assert scored.collect().equals(score(pl.DataFrame(DATA), "ttest"))
+
+
+def test_a_named_index_tells_studies_apart():
+    frame = pd.DataFrame({"study": list("AABB"), "y": [1, 2, 4, 7]})
+    expected = score(frame, "ttest", null_value=0)
+    assert score(frame.set_index("study"), "ttest", null_value=0).equals(expected)
+
+
+def test_what_is_no_usable_table_is_named():
+    with pytest.raises(TableError, match="a name of its own"):
+        score(pd.DataFrame([[2, 20, 20]], columns=["t", "N", "N"]), "ttest")
+    with pytest.raises(evidax.ArgumentError, match="comes before the analysis"):
+        score("ttest", pd.DataFrame(DATA))
 
 
 def test_a_pandas_index_and_mixed_cells_survive():

@@ -4,7 +4,7 @@ from scipy import stats
 
 import evidax
 from evidax.tables import TableError
-from tests.tables.helpers import score_file
+from tests.tables.helpers import plan_of, score_file
 
 EFFECT, SE = np.array([0.4, -0.1, 0.3]), np.array([0.2, 0.1, 0.25])
 
@@ -63,6 +63,7 @@ def test_counts_become_log_odds_ratios_with_a_half_for_zero_cells():
         ("Estimate,SE,CI Start,CI End\n2,0.35,1,4", {"measure": "d"}, "unlogged"),
         ("d,lower,upper\n0.3,0.1,0.5", {}, "standard errors"),
         ("t,n1,n2\n2,20,20\n2,20,", {}, "mixes"),
+        ("r,t,n\n.3,2.18,50", {}, "from 't' .* or from 'r'"),
     ],
 )
 def test_effects_that_cannot_be_pooled_as_they_stand_are_refused(content, options, cause):
@@ -91,6 +92,46 @@ def test_groups_get_a_row_each_and_repeated_labels_a_note():
     table, summary = pooled(content, group="outcome")
     assert (table["outcome"], table["status"]) == (["x", "y"], ["ok", "d_unreadable"])
     assert "labels repeat within a meta-analysis, and such rows count as independent (2" in summary
+
+
+def test_the_summary_counts_studies_and_finds_the_bad_one():
+    assert pooled(csv("d,se", EFFECT, SE))[1].endswith("Scored 3 studies in 1 meta-analysis.")
+    assert "row 2 below the header, 'B'" in pooled("study,d,se\nA,.4,.2\nB,.1,\nC,.3,.2")[1]
+
+
+@pytest.mark.parametrize("place", [0, 3])
+def test_a_subtotal_without_a_label_gets_a_note(place):
+    weights = SE**-2
+    subtotal = np.average(EFFECT, weights=weights), weights.sum() ** -0.5
+    effect, se = (np.insert(x, place, new) for x, new in zip((EFFECT, SE), subtotal, strict=True))
+    assert "subtotals" in pooled(csv("d,se", [*effect, 0.5], [*se, 0.1]))[1]
+    assert "subtotals" not in pooled(csv("d,se", [*effect + (se < 0.1), 0.5], [*se, 0.1]))[1]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"mean_diff": [0.6], "sd_diff": [2], "n": [20]},
+        {"p": [2 * stats.t.sf(0.3 * 20**0.5, 19)], "direction": ["+"], "n": [20]},
+    ],
+)
+def test_every_route_to_t_gives_an_effect(columns):
+    assert plan_of("meta_analysis", columns).derived["effect"] == pytest.approx([0.3])
+
+
+def test_groups_that_go_by_position_are_named_and_share_a_job():
+    content = "study,group,mean,sd,n\nA,2,1,1,9\nA,1,2,1,9"
+    summary = score_file(content, "order_test", hypothesis="m1 < m2")[1]
+    assert "may be an accident" in summary
+    assert "as in '2', '1'" in summary
+    columns = {"study": list("AABB"), "group": list("wxyz"), "mean": [1, 2, 3, 4]}
+    columns |= {"sd": [1] * 4, "n": [9] * 4}
+    ((job, _),) = plan_of("order_test", columns, hypothesis="m1 < m2").parts
+    assert job.columns["means"].tolist() == [[1, 2], [3, 4]]
+
+
+def test_labels_that_differ_only_in_case_get_a_note():
+    assert "letter case" in score_file("group,y\na,1\na,2\nb,3\nb,5\nB,4", "anova")[1]
 
 
 def test_many_t_values_without_a_negative_one_get_a_note():
@@ -138,6 +179,7 @@ def test_elimination_gives_a_row_per_step():
         ("yi,vi,measure\n0.3,0.1,BDI", {"measure": "d"}, "ok"),
         ("d,se,P(Q)\n0.3,0.1,0.4\n0.2,0.2,", {}, "pooled_total"),
         ("d,n1,n2\n.5,20,20\n.5,20,20\n.6,40,40", {}, "pooled_total"),
+        ("id,study,d,se\n1,A,.3,.1\n2,Total,.2,.2", {}, "pooled_total"),
         ("d,n1,n2\n.5,20,20\n.5,20,20\n.6,40,40", {"find_totals": False}, "ok"),
     ],
 )
@@ -152,6 +194,7 @@ def test_columns_that_say_more_about_a_study_are_heeded(content, options, status
         ("mean,sd,n\n1,1,10\n2,1,10\n1.5,1.1,20", "group_total"),
         ("group,mean,sd,n\na,1,1,10\nb,2,1,10\ncombined,1.5,1.1,10", "ok"),
         ("subject,group,y\n1,a,1\n1,b,2\n1,c,2\n2,a,3\n2,b,5\n2,c,4", "subject_repeats"),
+        ("group,y\na,1\na,2\nb,3\nb,5\n#N/A,4", "condition_missing"),
     ],
 )
 def test_totals_and_repeated_measures_are_no_independent_groups(content, status):

@@ -1,15 +1,10 @@
 import numpy as np
-import pyarrow as pa
 import pytest
 from scipy import stats
 
 import evidax
 from evidax.tables import TableError
-from evidax.tables.layouts import layout_of
-from evidax.tables.numbers import Notation
-from evidax.tables.requests import make_request
-from evidax.tables.scoring import open_sheet
-from tests.tables.helpers import score_file
+from tests.tables.helpers import plan_of, score_file
 
 A, B = np.array([5.1, 6.3, 4.8, 7.2, 6.6, 5.9]), np.array([4.2, 5.9, 4.1, 5.8, 6.7, 4.4])
 TWO, PAIRED, ONE = stats.ttest_ind(A, B), stats.ttest_rel(A, B), stats.ttest_1samp(A, 5)
@@ -46,6 +41,8 @@ HEDGES = 0.922745608  # the correction at 10 df, from Hedges (1981)
         (f"t,n1,n2,test\n{TWO.statistic}**,6,6,Stroop", {}, TWO),
         (f"t,N,N\n{TWO.statistic},6,6", {"columns": {"n1": "#2", "n2": "#3"}}, TWO),
         (f"M,SD,N\n{A.mean()},{A.std(ddof=1)},6", {"null_value": 5}, ONE),
+        (f'result,n1,n2\n"t\xa0=\xa0{TWO.statistic}, df = 10, p-value = 0.2",6,6', {}, TWO),
+        (f'result,sign,n1,n2\n"F = {TWO.statistic**2}, df = 1, 10",+,6,6', {}, TWO),
         ("y\n" + "\n".join(map(str, A)), {"null_value": 5}, ONE),
     ],
     ids=lambda value: value.partition("\n")[0] if isinstance(value, str) else "",
@@ -94,6 +91,13 @@ def test_what_papers_report_gives_the_test_of_the_raw_data(content, options, tes
         ("m1,sd1,m2,sd2,n,design", "1,1,2,1,20,paired", "paired_needs_correlation"),
         ("d,n", "0.5,20", "design_missing"),
         ("m1,sd1,m2,sd2,n1,n2", "1,0,2,1,20,20", "sd_not_positive"),
+        ("result,n1,n2", '"t = 2, df = 35.6",20,20', "welch_df"),
+        ("result,n1,n2", "Welch t(38) = 2,20,20", "welch_df"),
+        ("result,n,sign", '"F = 4, df = 2, 57",60,+', "f_not_one_df"),
+        ("result,df1,n,sign", "F = 4,2,60,+", "f_not_one_df"),
+        ("statistic,n", "2,20", "statistic_unnamed"),
+        ("t,N,n_t,n_c", "2,40,20,20", "n_unclear"),
+        ("t,n1,n2,design", "2,20,20,non-independent", "design_unknown"),
         ("t,n,scale", "2,20,0", "scale_too_small"),
     ],
 )
@@ -120,11 +124,19 @@ def test_designs_and_kinds_of_report_mix_in_one_file():
         ("design,condition,y\npaired,a,1\npaired,b,2", "'design' is not read"),
         ("mean,sd,n\n1,1,20", "--null-value"),
         ("d,g,n1,n2\n1,1,9,9", "'d' and 'g'"),
+        ("t,N,N.1\n2,20,20", "'N' and 'N.1'.*n1 and n2"),
+        ("t,N...2,N...3\n2,20,20", "could both be n"),
+        ("d',n1,n2\n2,20,20", "no column for t"),
     ],
 )
 def test_a_table_that_would_need_a_guess_is_refused(content, cause):
     with pytest.raises(TableError, match=cause):
         score_file(content)
+
+
+def test_two_conditions_are_not_one_sample():
+    with pytest.raises(TableError, match="has one sample"):
+        score_file(LONG, design="one-sample", null_value=0)
 
 
 def test_an_input_column_with_a_result_s_name_is_kept():
@@ -139,21 +151,25 @@ def test_an_input_column_with_a_result_s_name_is_kept():
         ("t,m1,m2,n1,n2\n2,1,2,20,20", {"alternative": "greater"}, "sign of t differs"),
         ("t,n,alternative\n2,20,greater", {}, "report a one-sided test"),
         ("mean_diff,sd_diff,n\n1,2,20", {"null_value": 1}, "tested against 0"),
+        ("result,n\nF = 4,20", {}, "one numerator df"),
+        ("t;n\n1.96;20\n2,315;20", {}, "over a thousand"),
     ],
 )
 def test_what_may_have_been_meant_otherwise_gets_a_note(content, options, doubt):
     assert doubt in score_file(content, **options)[1]
 
 
-def plan_of(analysis, columns, /, **options):
-    request, table = make_request(analysis, options), pa.table(columns)
-    sheet = open_sheet(request, table.column_names, table.column, len(table), Notation())
-    return layout_of(request.analysis).load()(sheet, request)
-
-
 def test_welch_s_test_is_flagged_also_where_no_design_is_needed():
     plan = plan_of("lr_normal", {"t": [2], "df": [38], "design": ["Welch"]})
     assert [cause.status for cause in plan.problems] == ["welch_df"]
+
+
+def test_a_direction_gives_a_correlation_its_sign():
+    columns = {"r": [0.3, 0.3, 0.3], "n": [50] * 3, "direction": ["-", "+", ""]}
+    job = plan_of("correlation", columns, alternative="greater").parts[0].job
+    np.testing.assert_equal(job.columns["r"], [-0.3, 0.3, np.nan])
+    job = plan_of("meta_analysis", columns).parts[0].job
+    np.testing.assert_equal(job.columns["effect"], np.arctanh([-0.3, 0.3, np.nan]))
 
 
 def test_a_df_is_neither_taken_for_the_dimension_nor_passed_over():

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from evidax.tables.plans import Part
-from evidax.tables.readers.statistics import read_stated_t, signed
 from evidax.tables.scoring import Runner, Scored
 from evidax.vocabulary import catalog
 from evidax.vocabulary.columns import Indices
@@ -106,19 +105,8 @@ def from_table(scored: Scored, run: Runner) -> Batch:
     if job.groups is not None:
         rows = Names("Group", sheet.labels("group")[1] if sheet.has("group") else _UNGROUPED)
     count = job.rows if own_rows is None else len(sheet.labels("study")[1])
-    return Batch(scored.parts, count, run, studies, rows, scored.results, _unsigned(scored))
-
-
-def _unsigned(scored: Scored) -> int:
-    """How many scored t tests a test that needs the sign would have refused."""
-    sheet, job = scored.sheet, scored.parts[0].job
-    if job.analysis.name != "ttest" or scored.front is not None:
-        return 0
-    from_p = "p" in sheet.used or "p_one_sided" in sheet.used
-    with np.errstate(all="ignore"):
-        stated, unsigned, _ = read_stated_t(sheet)
-    signed(sheet, job.columns["t"], unsigned | (np.isnan(stated) & from_p), True)
-    return int(np.count_nonzero(sheet.rejected & ~np.isnan(job.columns["t"])))
+    unsigned = int(np.count_nonzero(sheet.unsigned & ~sheet.rejected))
+    return Batch(scored.parts, count, run, studies, rows, scored.results, unsigned)
 
 
 def names_for(result: Result, labels: Iterable[Any] | None) -> Names:

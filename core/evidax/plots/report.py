@@ -13,7 +13,7 @@ from evidax.plots import kinds
 from evidax.plots.batch import Batch
 from evidax.tables import readable
 from evidax.tables.scoring import Scored
-from evidax.tables.summary import Summary
+from evidax.tables.summary import Summary, counted
 from evidax.vocabulary import catalog
 from evidax.vocabulary.evidence import GRADES
 from evidax.vocabulary.problems import OK, ArgumentError
@@ -62,18 +62,10 @@ def page(table: pa.Table, scored: Scored, summary: Summary, batch: Batch, name: 
     )
 
 
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
-
-
 def _methods(
     summary: Summary, batch: Batch, designs: Sequence[str], columns: Sequence[readable.Column]
 ) -> Iterator[str]:
-    if batch.job.groups is None:
-        data = _counted(batch.rows, "study", "studies")
-    else:
-        data = _counted(batch.job.studies, "study", "studies")
-        data += f" in {_counted(batch.rows, 'meta-analysis', 'meta-analyses')}"
+    data = summary.scope or counted(batch.rows, "study", "studies")
     yield f"The data, {data}, were analysed with evidax {version('evidax')}."
     yield from list(summary.methods)[:_MOST_METHODS]
     if (more := len(summary.methods) - _MOST_METHODS) > 0:

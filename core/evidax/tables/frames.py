@@ -1,31 +1,34 @@
 """Score a pandas, Polars or Arrow table, and return one of the same kind."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import narwhals as nw
 import pyarrow as pa
 
 from evidax.tables import outputs
+from evidax.tables.errors import TableError
 from evidax.tables.numbers import Notation
 from evidax.tables.requests import make_request
 from evidax.tables.scoring import Runner, open_sheet, run_here, score_sheet
 from evidax.tables.summary import Summary
-from evidax.vocabulary.problems import StatusWarning
+from evidax.vocabulary.problems import ArgumentError, StatusWarning
 
 Table = TypeVar("Table")
+Named = str | Callable[..., Any]  # an analysis's function, or its name
 
 
 class TableNote(UserWarning):
     """Something about a table or its results that the caller should know."""
 
 
-def score(table: Table, analysis: str, /, *, run: Runner = run_here, **options: Any) -> Table:
+def score(table: Table, analysis: Named, /, *, run: Runner = run_here, **options: Any) -> Table:
     """The table with the result fields and `status` added; or a row per group, where it pools.
 
     Args:
-        table: A pandas, Polars or Arrow table.
-        analysis: The name of an analysis, such as "ttest" or "meta_analysis".
+        table: A pandas, Polars or Arrow table. A lazy Polars frame is collected for scoring.
+        analysis: A function such as `evidax.ttest` or `evidax.meta_analysis`, or its name.
         run: What scores the jobs. Pass a client's `run` to have a server do it.
         **options: Those of the library's function or of the command, such as `alternative`,
             `prior`, `scale` and `design`. `columns={"t": "MyColumn"}` names columns.
@@ -42,13 +45,15 @@ def score(table: Table, analysis: str, /, *, run: Runner = run_here, **options: 
 
 
 def score_with_summary(
-    table: Table, analysis: str, /, *, run: Runner = run_here, **options: Any
+    table: Table, analysis: Named, /, *, run: Runner = run_here, **options: Any
 ) -> tuple[Table, Summary]:
     """As `score`, but with a summary of the columns, designs and priors used, and no warning."""
+    given = _frame(table)
+    frame = given.collect() if isinstance(given, nw.LazyFrame) else given
     request, summary = make_request(analysis, options), Summary()
-    frame: nw.DataFrame[Any] = nw.from_native(table, eager_only=True)
-    names = [str(name) for name in frame.columns]
-    sheet = open_sheet(request, names, lambda i: _cells(frame[:, i]), len(frame), Notation())
+    readable = _with_index(frame)
+    names = [str(name) for name in readable.columns]
+    sheet = open_sheet(request, names, lambda i: _cells(readable[:, i]), len(frame), Notation())
     scored = score_sheet(request, sheet, run, summary)
 
     if scored.front is not None:
@@ -57,7 +62,31 @@ def score_with_summary(
     changed = zip(own, outputs.make_room(own, scored.added.column_names, summary), strict=True)
     frame = frame.rename({old: new for old, new in changed if old != new})
     added = nw.from_arrow(scored.added, backend=frame.implementation)
-    return frame.with_columns(*added.iter_columns()).to_native(), summary
+    frame = frame.with_columns(*added.iter_columns())
+    return (frame.lazy() if isinstance(given, nw.LazyFrame) else frame).to_native(), summary
+
+
+def _frame(table: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any]:
+    try:
+        frame = nw.from_native(table, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise TableError(f"each column needs a name of its own. {error}") from None
+    if isinstance(frame, nw.DataFrame) or (
+        isinstance(frame, nw.LazyFrame) and frame.implementation.is_polars()
+    ):
+        return frame
+    raise ArgumentError(
+        "table",
+        f"must be a pandas, Polars or Arrow table, not {type(table)}. It comes before the "
+        "analysis; for Dask, use Scorer",
+    )
+
+
+def _with_index(frame: nw.DataFrame[Any]) -> nw.DataFrame[Any]:
+    """A named pandas index may be what tells the studies apart."""
+    index = nw.maybe_get_index(frame)
+    names = [n for n in getattr(index, "names", ()) if n is not None and n not in frame.columns]
+    return nw.from_native(frame.to_native().reset_index(names)) if names else frame
 
 
 def _cells(series: nw.Series[Any]) -> pa.Array:

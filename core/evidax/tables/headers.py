@@ -2,14 +2,28 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 Headers = Mapping[str, tuple[str, ...]]
 
 
 def normalise(header: str) -> str:
     text = unicodedata.normalize("NFKC", header).casefold()
+    text = re.sub(r"^(\w)['′’]$", r"\1prime", text)  # d′ is no Cohen's d
     return re.sub(r"[\W_]", "", re.sub(r"\|(\w+)\|", r"abs\1", text))
+
+
+def keys(headers: Sequence[str]) -> list[str]:
+    """Normalised, without what pandas, R and Polars add to a repeat: N.1 beside N is no n1."""
+    present = set(headers)
+
+    def original(header: str) -> str:
+        stem = header.removesuffix(".1")
+        if stem != header and stem in present and f"{stem}.2" not in present:
+            return stem
+        return re.sub(r"(_duplicated_|\.\.\.)\d+$", "", header)
+
+    return [normalise(original(header)) for header in headers]
 
 
 def _names(**quantities: str) -> Headers:
@@ -18,7 +32,7 @@ def _names(**quantities: str) -> Headers:
 
 def _per_group(**stems: str) -> Headers:
     """Group 1 is the treated one, as in metafor (m1i), meta (mean.e) and RevMan (Mean 1)."""
-    roles = {"1": "e exp experimental treat treatment", "2": "c ctrl control"}
+    roles = {"1": "e exp experimental treat treatment intervention", "2": "c ctrl control"}
     return {
         quantity + group: tuple(
             name
@@ -42,7 +56,7 @@ def _per_group(**stems: str) -> Headers:
 STUDY = _names(study="study_id study_name study_label studlab slab experiment")
 LABEL = _names(
     label="study study_name study_label study_id study_or_subgroup studlab slab name short_title "
-    "author id"
+    "author authors paper reference citation trial id"
 )
 SIZE = _names(n="ni sample_size n_obs n_total total_n n_pairs")
 MEAN = _names(mean="m mi", sd="sdi std stdev std_dev std_deviation standard_deviation")

@@ -51,6 +51,24 @@ class Layout:
         return {field.name for field in fields(self.options)}
 
 
+_ROUTES_TO_T = (
+    "t, a report such as 't(49) = 2.31', means and sds, d, F or p; with n, or with n1 and n2 for "
+    "independent groups"
+)
+_RAW_T = "Or an observation to a row: value, with condition, subject and study where they apply"
+_POOLS = "A group column splits the table into several meta-analyses"
+_WHAT_READERS_TAKE = {
+    "t_tests.read": f"A study to a row: {_ROUTES_TO_T}. {_RAW_T}",
+    "t_tests.read_with_df": f"A study to a row: t and df; or {_ROUTES_TO_T}. {_RAW_T}",
+    "pooled.read_t_tests": f"A study to a row: {_ROUTES_TO_T}. {_POOLS}",
+    "pooled.read_effects": "A study to a row: d, g, log_or, fisher_z or yi, with se or vi; or t, "
+    f"means and sds, r or 2×2 counts, with the sample sizes. {_POOLS}",
+    "one_way.read": "A group to a row: condition, mean, sd and n. Or an observation to a row: "
+    "condition and value. A study column tells several studies apart",
+    "raw_regression.read": "An observation to a row: the columns that --response and --predictors "
+    "name. A study column tells several studies apart",
+}
+
 _GROUP: Headers = {"group": ("group",)}
 _T_TESTS = {**headers.T_TESTS, **headers.OBSERVATIONS, **headers.SUBJECT}
 _ONE_WAY = {
@@ -77,10 +95,16 @@ _LAYOUTS = {
 }
 
 
+def columns_in_words(analysis: Analysis[Any]) -> str:
+    own = ", ".join(column.name for column in analysis.columns if not column.is_setting)
+    return _WHAT_READERS_TAKE.get(layout_of(analysis).reader, f"A study to a row: {own}") + "."
+
+
 def layout_of(analysis: Analysis[Any]) -> Layout:
     """An analysis that has no reader of its own gets each column from the table as it stands."""
     if (layout := _LAYOUTS.get(analysis.name)) is None:
-        layout = Layout("plain.read", {})
+        signs = {"direction": headers.T_TESTS["direction"]}
+        layout = Layout("plain.read", signs if analysis.name == "correlation" else {})
         own = analysis.columns
     else:
         own = tuple(c for c in analysis.columns if c.is_setting or c.default is not None)

@@ -27,6 +27,7 @@ class Parsed(NamedTuple):
     values: Floats  # NaN where a cell is empty, or one of the two below
     bound: Mask  # "< .05", "ns"
     unreadable: Mask
+    doubtful: Mask  # 1,234 or 1.234, taken for over a thousand
 
 
 @dataclass
@@ -42,8 +43,8 @@ class Notation:
         """Note the decimal marks of cells that can be read in one way only."""
         if self.is_stated:
             return
-        cells = _tidy(cells)
-        point, comma = (_matches(cells, pattern) for pattern in _PATTERNS.values())
+        cells = tidy(cells)
+        point, comma = (matches(cells, pattern) for pattern in _PATTERNS.values())
         for mark, only in ((".", point & ~comma), (",", comma & ~point)):
             if only.any():
                 self.marks.add(mark)
@@ -57,11 +58,11 @@ class Notation:
                 return _all_read(present)
             except pa.ArrowInvalid:
                 pass  # some cell is not a plain number
-        cells = _tidy(cells)
-        point, comma = (_matches(cells, pattern) for pattern in _PATTERNS.values())
-        either = _matches(cells, _EITHER)
+        cells = tidy(cells)
+        point, comma = (matches(cells, pattern) for pattern in _PATTERNS.values())
+        either, doubtful = matches(cells, _EITHER), np.zeros(len(cells), bool)
         for mark in _PATTERNS:
-            some = either & _matches(cells, f"[{mark}]")
+            some = either & matches(cells, f"[{mark}]")
             if some.any():
                 if (decimal := self._reading(mark, is_count)) is None:
                     raise TableError(
@@ -69,19 +70,22 @@ class Notation:
                         "decimal mark or grouped thousands; say which with --decimal point or comma"
                     )
                 (comma if decimal == "." else point)[some] = False
+                doubtful[some] = decimal != mark and not (is_count or self.is_stated)
         ungrouped = pc.replace_substring_regex(cells, "[ ']", "")
         with_point = pc.replace_substring(ungrouped, ",", "")
         with_comma = pc.replace_substring(pc.replace_substring(ungrouped, ".", ""), ",", ".")
         plain = pc.if_else(point, with_point, pc.if_else(comma, with_comma, None))
         missing = pc.is_in(pc.utf8_lower(cells), pa.array([word.lower() for word in _MISSING]))
         failed = ~(point | comma | np.asarray(missing))
-        bound = failed & _matches(cells, _BOUND)
-        return Parsed(_all_read(plain).values, bound, failed & ~bound)
+        bound = failed & matches(cells, _BOUND)
+        return Parsed(_all_read(plain).values, bound, failed & ~bound, doubtful)
 
     def _reading(self, mark: str, is_count: bool) -> str | None:
         """The decimal mark to assume for a cell like 1.234 that has `mark`, if one is safe."""
-        if mark == "." and self.has_typed_numbers:
+        if mark == "." and self.has_typed_numbers and not (is_count and self.marks == {","}):
             return mark
+        if self.has_typed_numbers and not self.is_stated:  # their points say nothing of its text
+            return "," if "," in self.marks else "." if is_count else None
         if self.marks:
             return next(iter(self.marks)) if len(self.marks) == 1 else None
         if mark == ".":
@@ -92,10 +96,10 @@ class Notation:
 def _all_read(cells: pa.Array) -> Parsed:
     values = pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     nothing = np.zeros(len(cells), bool)
-    return Parsed(values, nothing, nothing)
+    return Parsed(values, nothing, nothing, nothing)
 
 
-def _tidy(cells: pa.Array) -> pa.Array:
+def tidy(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(pc.utf8_rtrim(cells.fill_null(""), "*† "))  # as in 2.31**
     if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         return cells
@@ -108,5 +112,5 @@ def _tidy(cells: pa.Array) -> pa.Array:
     return cells
 
 
-def _matches(cells: pa.Array, pattern: str) -> Mask:
-    return np.array(pc.match_substring_regex(cells, pattern))
+def matches(cells: pa.Array, pattern: str) -> Mask:
+    return np.array(pc.match_substring_regex(cells, pattern).fill_null(False))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from evidax.tables.sheet import Sheet
 from evidax.tables.summary import Summary
 from evidax.vocabulary.catalog.lr_elimination import EliminationResult, Step
 from evidax.vocabulary.columns import Floats, Indices, Mask
+from evidax.vocabulary.jobs import Job
 from evidax.vocabulary.problems import OK, Cause
 from evidax.vocabulary.results import Result
 
@@ -26,6 +28,7 @@ def tabulate(
 ) -> Tabulated:
     """The output's first columns if they are not the input's, the added ones, and cause counts."""
     if parts[0].job.groups is not None:
+        _mention_first_bad_study(sheet, parts[0].job)
         return _tabulate_pooled(sheet, plan, results[0])
     count = sheet.rows if plan.front is None else len(plan.front)
     columns, problems = dict(plan.derived), []
@@ -34,7 +37,9 @@ def tabulate(
             if rows is None:
                 columns[name] = values
             else:
-                columns.setdefault(name, np.full(count, np.nan))[rows] = values
+                if name not in columns:
+                    columns[name] = np.full(count, np.nan)
+                columns[name][rows] = values
         problems += [(c, bad if rows is None else rows[bad]) for c, bad in result.problems.items()]
     status, counts = _statuses([*problems, *plan.problems.items()], count)
     if isinstance(results[0], EliminationResult):
@@ -51,6 +56,16 @@ def make_room(own: Sequence[str], added: Sequence[str], summary: Summary) -> lis
         if names[index] != name:
             summary.note(f"The table's own column {name!r} is now {names[index]!r}")
     return names
+
+
+def _mention_first_bad_study(sheet: Sheet, job: Job[Any]) -> None:
+    """A group's status gives the cause, but not which of its studies has it."""
+    assert job.groups is not None
+    observed = (column for column in job.analysis.columns if not column.is_setting)
+    is_good = np.logical_and.reduce([c.accepts(job.columns[c.name]) for c in observed])
+    if len(bad := job.groups.positions[~is_good]):
+        label = f", {sheet.cells('label')[bad.min()].as_py()!r}" if sheet.has("label") else ""
+        sheet.note(f"The first bad study is in row {bad.min() + 1:,} below the header{label}")
 
 
 def _tabulate_pooled(sheet: Sheet, plan: Plan, result: Result) -> Tabulated:

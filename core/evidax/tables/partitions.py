@@ -10,6 +10,8 @@ import numpy as np
 
 from evidax.tables.errors import TableError
 from evidax.tables.frames import TableNote, score
+from evidax.tables.headers import normalise
+from evidax.tables.layouts import layout_of
 from evidax.tables.pieces import POSITION, Piece, Survey, merge_surveys, survey_piece
 from evidax.tables.plans import Request
 from evidax.tables.requests import make_request
@@ -45,6 +47,12 @@ class _Tasks:
 def score_partitions(table: Any, analysis: str, options: Mapping[str, Any]) -> Any:
     """Survey the table now, and return a lazy data frame that scores it."""
     tasks = _Tasks(analysis, options)
+    if (index := table.index.name) is not None and index not in table.columns:
+        known = layout_of(tasks.request().analysis).headers
+        names = [name for quantity in known.keys() - {"label"} for name in known[quantity]]
+        piece = Piece(tasks.request(), _with_positions(table._meta))
+        if piece.unit and normalise(str(index)) in map(normalise, names):
+            raise TableError(f"the index {index!r} is not read; call reset_index() first")
     placed = table.map_partitions(_with_positions, meta=_with_positions(table._meta))
     head = Piece(tasks.request(), _head(placed))
     if head.unit and not head.has(head.unit):  # all rows are one study, or one meta-analysis

@@ -78,12 +78,12 @@ class Piece(Sheet):
         units = np.unique(units, return_inverse=True)[1]
         return pa.array(first_rows(units)[units], mask=np.asarray(pc.equal(names, "")))
 
-    def labels(self, quantity: str) -> tuple[Indices, list[str]]:
+    def labels(self, quantity: str) -> tuple[Indices, pa.Array]:
         numbers, texts = super().labels(quantity)
         if quantity != "condition" or not (self.survey and self.survey.conditions):
             return numbers, texts
-        order = np.argsort([self.survey.conditions[text] for text in texts])
-        return np.argsort(order)[numbers], [texts[index] for index in order]
+        order = np.argsort([self.survey.conditions[text] for text in texts.to_pylist()])
+        return np.argsort(order)[numbers], texts.take(order)
 
     def try_to_read(self) -> Plan | None:
         """None where these rows are refused. If the table deserves it, scoring says so."""
@@ -115,7 +115,8 @@ def survey_piece(request: Request, rows: Any, marks: frozenset[str]) -> Survey:
     conditions = {}
     if piece.unit == "study" and piece.has("condition"):
         numbers, texts = piece.labels("condition")
-        conditions = dict(zip(texts, rows[POSITION].to_numpy()[first_rows(numbers)], strict=True))
+        places = rows[POSITION].to_numpy()[first_rows(numbers)]
+        conditions = dict(zip(texts.to_pylist(), places, strict=True))
     if piece.unit == "study":
         found = {"a study that the analysis accepts": _accepted_study(piece, plan)} if plan else {}
     else:

@@ -1,6 +1,6 @@
 """Sort a caller's keywords into the options of an analysis, of its reader, and its settings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -20,7 +20,8 @@ _FAMILY_NAMES = {
 }
 
 
-def make_request(name: str, keywords: Mapping[str, Any]) -> Request:
+def make_request(named: str | Callable[..., Any], keywords: Mapping[str, Any]) -> Request:
+    name = str(getattr(named, "__name__", named))
     given = _flattened({key: value for key, value in keywords.items() if value is not None})
     around = None
     if name == "sensitivity":
@@ -29,7 +30,9 @@ def make_request(name: str, keywords: Mapping[str, Any]) -> Request:
         own = {field.name for field in fields(sensitivity.SensitivityOptions)} - {"scale"}
         around = {key: given.pop(key) for key in own & given.keys()}
     elif name not in catalog.NAMES:
-        raise ArgumentError("analysis", f"must be one of {', '.join(catalog.NAMES)}, not {name!r}")
+        raise ArgumentError(
+            "analysis", f"must be one of {', '.join(catalog.NAMES)}, not {name[:80]!r}"
+        )
     analysis = catalog.load(name)
     layout = layout_of(analysis)
 

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from evidax.tables.frames import Table, score
+from evidax.tables.frames import Named, Table, score
 from evidax.tables.requests import make_request
 
 
@@ -19,9 +19,9 @@ class Scorer:
     [7.7949]
     """
 
-    def __init__(self, analysis: str, /, **options: Any) -> None:
+    def __init__(self, analysis: Named, /, **options: Any) -> None:
         make_request(analysis, options)  # a mistake raises here, and not on a worker
-        self.analysis, self.options = analysis, options
+        self.analysis, self.options = str(getattr(analysis, "__name__", analysis)), options
 
     def __call__(self, table: Table) -> Table:
         dask_frames = sys.modules.get("dask.dataframe")

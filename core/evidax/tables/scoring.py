@@ -13,7 +13,7 @@ from evidax.tables.numbers import Notation
 from evidax.tables.plans import Part, Request
 from evidax.tables.readers.t_tests import is_raw
 from evidax.tables.sheet import Sheet
-from evidax.tables.summary import Summary
+from evidax.tables.summary import Summary, counted
 from evidax.vocabulary.catalog import sensitivity
 from evidax.vocabulary.jobs import Job
 from evidax.vocabulary.results import Result
@@ -62,6 +62,12 @@ def score_sheet(request: Request, sheet: Sheet, run: Runner, summary: Summary) -
     results = [run(part.job) for part in parts]
     front, added, counts = outputs.tabulate(sheet, plan, parts, results)
     summary.add(sheet, results, counts, len(added))
+    if request.analysis.pools:
+        pools = counted(parts[0].job.rows, "meta-analysis", "meta-analyses")
+        summary.scope = f"{counted(sheet.rows, 'study', 'studies')} in {pools}"
+    elif plan.front is not None:
+        studies = counted(len(plan.front), "study", "studies")
+        summary.scope = f"{studies} from {counted(sheet.rows, 'row', 'rows')}"
     return Scored(front, added, sheet, parts, results)
 
 

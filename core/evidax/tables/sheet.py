@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evidax.tables.errors import TableError
-from evidax.tables.headers import DESIGN_HINTS, Headers, normalise
-from evidax.tables.numbers import Notation
+from evidax.tables.headers import DESIGN_HINTS, Headers, keys, normalise
+from evidax.tables.numbers import Notation, matches
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
 
 ROWS_FOR_NOTATION = 2000  # enough to see a decimal mark, and few enough to cost nothing
+_NO_LABEL = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", ".")  # "None" may be a dose
 
 
 class Caution(str):
@@ -36,10 +37,12 @@ class Sheet:
         self.names, self.rows, self.notation = list(names), rows, notation
         self._cells, self._known = cells, dict(known)
         self._chosen = {self._quantity(key): self._index(name) for key, name in chosen.items()}
-        self._keys = [normalise(name) for name in names]
+        self._keys = keys(self.names)
+        self._found: dict[str, list[int]] = {}
         self.used: dict[str, str] = {}
         self.problems: dict[Cause, Mask] = {}
         self.notes: dict[str, int | None] = {}  # with how many rows each is about, if not all
+        self.unsigned = np.zeros(rows, bool)  # rows whose statistic is only a magnitude
         self._has_notation = False
 
     def choose(self, headers: Mapping[str, str]) -> None:
@@ -66,9 +69,11 @@ class Sheet:
 
     def lacks(self, wanted: str) -> TableError:
         found = ", ".join(repr(name) for name in self.names[:60])
+        named = [key for key in self._keys if key]
+        by_place = "; as headers repeat, give its position, as in --column 'n1=#4'"
         return TableError(
-            f"found no column for {wanted}. The columns are {found}; "
-            "name the right one with --column QUANTITY=HEADER"
+            f"found no column for {wanted}. The columns are {found}; name the right one with "
+            f"--column QUANTITY=HEADER{by_place if len(set(named)) < len(named) else ''}"
         )
 
     def ambiguous(self, what: str, first: str, second: str) -> TableError:
@@ -81,9 +86,11 @@ class Sheet:
         """The quantity's column, as text or as numbers."""
         first, *others = self._candidates(quantity)
         if others:
+            apart = f"; for two groups, name {quantity}1 and {quantity}2"
             raise TableError(
                 f"columns {self.names[first]!r} and {self.names[others[0]]!r} could both be "
                 f"{quantity}; choose with --column {quantity}=HEADER, or by position, as in #2"
+                f"{apart if f'{quantity}2' in self._known else ''}"
             )
         self.used[quantity] = self.names[first]
         return self._plain(first)
@@ -106,7 +113,14 @@ class Sheet:
         self, cells: pa.Array, quantity: str, rows: Mask | bool = True, *, count: bool = False
     ) -> Floats:
         self._learn_notation()
-        values, bound, unreadable = self.notation.parse(cells, self.used.get(quantity, ""), count)
+        header = self.used.get(quantity, quantity)
+        values, bound, unreadable, doubtful = self.notation.parse(cells, header, count)
+        if doubtful.any() and quantity != "df":
+            self.caution(
+                f"In {header!r}, a number like 1,234 or 1.234 was taken for over a thousand, since "
+                "other numbers have the other decimal mark",
+                doubtful & rows,
+            )
         faults = {
             "not_exact": (bound, "is a bound such as '< 1' or 'ns', not a value"),
             "unreadable": (unreadable, "is not a number"),
@@ -118,17 +132,22 @@ class Sheet:
                 self.reject(Cause(f"{quantity}_{name}", f"{quantity} {message}"), mask & rows)
         return values
 
-    def labels(self, quantity: str) -> tuple[Indices, list[str]]:
+    def labels(self, quantity: str) -> tuple[Indices, pa.Array]:
         """A number for each row's text, in order of first appearance, and the distinct texts."""
         if not self.has(quantity):
-            return np.zeros(self.rows, np.intp), [""]
+            return np.zeros(self.rows, np.intp), pa.array([""])
         text = pc.utf8_trim_whitespace(self.cells(quantity).cast(pa.string()).fill_null(""))
         encoded = text.dictionary_encode()
-        return np.asarray(encoded.indices, np.intp), encoded.dictionary.to_pylist()
+        return np.asarray(encoded.indices, np.intp), encoded.dictionary
 
     def classify(self, quantity: str, meaning: Callable[[str], float]) -> Floats:
+        """For columns with few distinct texts: `meaning` is called for each."""
         numbers, texts = self.labels(quantity)
-        return np.array([meaning(text.casefold()) for text in texts], float)[numbers]
+        return np.array([meaning(text.casefold()) for text in texts.to_pylist()], float)[numbers]
+
+    def matches(self, quantity: str, pattern: str) -> Mask:
+        numbers, texts = self.labels(quantity)
+        return matches(texts, f"(?i){pattern}")[numbers]
 
     def mentions(self, quantity: str, pattern: str) -> bool:
         """Whether any cell matches. Unlike `classify`, it is quick where all cells differ."""
@@ -162,11 +181,15 @@ class Sheet:
     def _candidates(self, quantity: str) -> list[int]:
         if quantity in self._chosen:
             return [] if (index := self._chosen[quantity]) is None else [index]
-        wanted = {normalise(name) for name in self._known.get(quantity, ())}
-        found = [index for index, key in enumerate(self._keys) if key in wanted]
-        if quantity == "label":  # only shown, so the first will do, and it may serve twice
+        if quantity not in self._found:
+            wanted = dict.fromkeys(map(normalise, self._known.get(quantity, ())))
+            self._found[quantity] = [
+                index for name in wanted for index, key in enumerate(self._keys) if key == name
+            ]
+        found = self._found[quantity]
+        if quantity == "label":  # the most telling name will do, and it may serve twice
             return found[:1]
-        return [index for index in found if index not in self._chosen.values()]
+        return sorted(index for index in found if index not in self._chosen.values())
 
     def _quantity(self, key: str) -> str:
         for quantity, names in (*((q, (q,)) for q in self._known), *self._known.items()):
@@ -207,6 +230,11 @@ class Sheet:
         for index in {index for quantity in numeric for index in self._candidates(quantity)}:
             if pa.types.is_string((cells := self._plain(index, ROWS_FOR_NOTATION)).type):
                 self.notation.learn(cells)
+
+
+def are_blank(texts: pa.Array) -> Mask:
+    """Which of these labels stand for none."""
+    return np.asarray(pc.is_in(texts, pa.array(_NO_LABEL)))
 
 
 # Study "1.1" or condition "2,5" says nothing about how the table writes numbers.

@@ -14,7 +14,8 @@ _MOST_METHODS = 5  # a file may hold a hypothesis for each study
 
 @dataclass
 class Summary:
-    rows: int = 0
+    rows: int = 0  # of the output
+    scope: str = ""  # what the input's rows made up, where they are not scored one by one
     results: int = 0  # fewer than rows, where each study of a meta-analysis has its own
     columns: dict[str, str] = field(default_factory=dict)  # the header of each quantity used
     methods: dict[str, None] = field(default_factory=dict)
@@ -48,8 +49,14 @@ class Summary:
             f"Columns: {used}.",
             *list(self.methods)[:_MOST_METHODS],
             *self.sentences(),
-            f"{self.problem_line()}." if self.problems else f"Scored {_rows(self.rows)}.",
+            self._outcome(),
         ]
+
+    def _outcome(self) -> str:
+        if not self.problems:
+            return f"Scored {self.scope or _rows(self.rows)}."
+        read = f"Read {self.scope}. In the output, " if self.scope else ""
+        return f"{read}{self.problem_line()}."
 
     def sentences(self) -> list[str]:
         """The notes on the table, then the remarks on the results."""
@@ -68,5 +75,9 @@ class Summary:
         return f"{text}." if rows is None else f"{text} ({_rows(rows)})."
 
 
+def counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
 def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+    return counted(count, "row", "rows")

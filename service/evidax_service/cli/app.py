@@ -12,7 +12,10 @@ from evidax_service.cli.commands import COMMANDS
 
 
 class _WithoutPandas:
-    """Where pandas is installed, Arrow imports it to look for its types: a third of a short run."""
+    """Where pandas is installed, Arrow imports it to look for its types: a third of a short run.
+
+    Arrow has no switch for that, and fails on the usual `sys.modules["pandas"] = None`.
+    """
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name == "pandas":
@@ -46,9 +49,7 @@ def build(arguments: Sequence[str]) -> typer.Typer:
             from evidax_service.cli import score
 
             function = score.command(name, arguments)
-        app.command(command, help=catalog.SUMMARIES[name], short_help=catalog.SUMMARIES[name])(
-            function
-        )
+        app.command(command, short_help=catalog.SUMMARIES[name])(function)
     function = _listed_only
     if asked == "serve":
         from evidax_service.cli import serve

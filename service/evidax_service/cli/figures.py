@@ -32,8 +32,6 @@ def check(to: Output) -> None:
             raise ArgumentError(
                 flag, f"must end in one of {', '.join(suffixes)}, not {path.name!r}"
             )
-    if to.figure is not None and to.figure not in kinds.KINDS:
-        raise ArgumentError("figure", f"must be one of {', '.join(kinds.KINDS)}, not {to.figure!r}")
     if to.figure is not None and to.plot is None:
         raise ArgumentError("figure", "needs --plot FILE; a report has all figures that suit it")
 
@@ -42,7 +40,6 @@ def write(
     table: pa.Table, scored: Scored, summary: Summary, run: Runner, source_path: Path, to: Output
 ) -> None:
     """Write the files that `to` asks for: all of them, or on any failure none."""
-    check(to)
     batch = from_table(scored, run)
     with contextlib.ExitStack() as files, _missing_letters_noted(summary):
         if to.plot is not None:

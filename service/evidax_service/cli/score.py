@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
-from evidax.tables.layouts import layout_of
+from evidax.tables.layouts import columns_in_words, layout_of
 from evidax.vocabulary import catalog
 from evidax.vocabulary.problems import ArgumentError
 from evidax_service.cli.commands import COMMANDS
@@ -17,6 +17,7 @@ from evidax_service.cli.flags import Flag, fail, with_flags
 from evidax_service.cli.settings import Input, Output, Scoring
 
 _NOT_FLAGS = {"k_axis", "base", "analysis"}
+_AS_BASE = "The table is that of the command that --analysis names."
 
 
 def command(name: str, arguments: Sequence[str]) -> Callable[..., None]:
@@ -41,7 +42,10 @@ def command(name: str, arguments: Sequence[str]) -> Callable[..., None]:
 
     general = (Input, Output, Scoring)
     own = _sensitivity_flags(arguments) if name == "sensitivity" else _analysis_flags(name)
-    return with_flags(score, [*own, *(flag for kind in general for flag in _flags(kind))])
+    command = with_flags(score, [*own, *(flag for kind in general for flag in _flags(kind))])
+    reads = _AS_BASE if name == "sensitivity" else columns_in_words(catalog.load(name))
+    command.__doc__ = f"{catalog.SUMMARIES[name]}\n\n{reads}"
+    return command
 
 
 def _analysis_flags(name: str) -> Iterator[Flag]:

@@ -7,6 +7,10 @@ from typing import Literal
 from evidax.vocabulary.options import option
 from evidax_service.process import Device
 
+Figure = Literal[
+    "overview", "forest", "prior-posterior", "cumulative", "robustness", "likelihood-ratio"
+]
+
 
 @dataclass(frozen=True)
 class Input:
@@ -27,7 +31,7 @@ class Input:
 class Output:
     output: Path | None = option(None, "Write to this .csv, .tsv, .parquet or .xlsx file.")
     plot: Path | None = option(None, "Also draw a figure, into this .png, .svg or .pdf file.")
-    figure: str | None = option(None, "Which figure to draw; by default, the analysis's usual one.")
+    figure: Figure | None = option(None, "What --plot draws; by default, the analysis's usual one.")
     report: Path | None = option(None, "Also write results, figures and methods to this HTML page.")
     strict: bool = option(False, "Fail, and write no file, if any row has a problem.")
 

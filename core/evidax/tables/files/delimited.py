@@ -30,12 +30,14 @@ def read(text: TextIO, known: Set[str]) -> Source:
         raise TableError("the file is empty")
     separator = max(found, key=lambda s: found[s].fitness)
     header, lines = found[separator], io.StringIO(first, newline="")
+    header.require_one_table()
     *_, header_cells = itertools.islice(_rows(lines, separator), header.index + 1)
     body = lines.read()
     names = header.names
     if _has_row_names(body, separator, len(header_cells)):
         names = ["", *names]
-    batches = (_table(chunk, separator, names) for chunk in itertools.chain([body], chunks))
+    width = max(len(names), len(header_cells))  # with the separators at the ends of lines
+    batches = (_table(c, separator, names, width) for c in itertools.chain([body], chunks))
     return Source(batches, Notation(separator=separator))
 
 
@@ -85,12 +87,12 @@ def _has_row_names(body: str, separator: str, width: int) -> bool:
     return numbered or body.startswith('"1"') or (separator == "\t" and body.startswith('"'))
 
 
-def _table(chunk: str, separator: str, names: list[str]) -> pa.Table:
+def _table(chunk: str, separator: str, names: list[str], width: int) -> pa.Table:
     if separator != " " and chunk.count('"') % 2 == 0:
-        try:
-            return _regular_table(chunk, separator, names)
-        except pa.ArrowInvalid:
-            pass  # rows of unequal length, which Arrow's fast reader does not take
+        with contextlib.suppress(pa.ArrowInvalid):  # Arrow takes only rows of equal length
+            table = _regular_table(chunk, separator, width)
+            if not any(pc.any(_is_filled(c)).as_py() for c in table.columns[len(names) :]):
+                return table.select(range(len(names))).rename_columns(names)
     try:
         strict = chunk.count('"') % 2 == 1  # or an open quote would swallow the rows after it
         rows = list(_rows(io.StringIO(chunk, newline=""), separator, strict))
@@ -104,15 +106,19 @@ def _table(chunk: str, separator: str, names: list[str]) -> pa.Table:
     return text_table(names, rows)
 
 
-def _regular_table(chunk: str, separator: str, names: list[str]) -> pa.Table:
-    numbered = [str(index) for index in range(len(names))]
+def _regular_table(chunk: str, separator: str, width: int) -> pa.Table:
+    numbered = [str(index) for index in range(width)]
     table = pyarrow.csv.read_csv(
         pa.py_buffer(chunk.encode()),
         pyarrow.csv.ReadOptions(column_names=numbered, block_size=1 << 30, use_threads=False),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbered, pa.string())),
     )
-    filled = (pc.not_equal(pc.ascii_trim_whitespace(column), "") for column in table.columns)
+    filled = map(_is_filled, table.columns)
     if not pc.all(first := next(filled), min_count=0).as_py():
         table = table.filter(functools.reduce(pc.or_, filled, first))
-    return table.rename_columns(names)
+    return table
+
+
+def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.not_equal(pc.ascii_trim_whitespace(column), "")

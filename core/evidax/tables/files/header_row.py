@@ -19,31 +19,50 @@ class HeaderRow:
     index: int
     names: list[str]
     fitness: tuple[int, ...]  # larger is more like a header
+    rival: Row | None  # the header of another table, above or below this one
+
+    def require_one_table(self) -> None:
+        if self.rival is not None:
+            shown = (" | ".join(row)[:200] for row in (self.names, self.rival))
+            raise TableError(
+                "there are two tables, headed {!r} and {!r}; give each a file or a worksheet of "
+                "its own".format(*shown)
+            )
 
 
 def find_header(rows: Sequence[Row], known: Set[str]) -> HeaderRow | None:
     """The row that names the most known quantities and has rows of its width below it."""
     filled = [(index, row) for index, row in enumerate(rows) if any(map(str.strip, row))]
-    best = None
+    best, above_data = None, []
     for position, (_, row) in enumerate(filled[:ROWS_TO_SEARCH]):
         below = [cells for _, cells in filled[position + 1 : position + 6]]
-        recognised = len({normalise(cell) for cell in row[:MOST_COLUMNS]} & known)
-        fits = not below or any(0 <= len(cells) - len(row) <= 1 for cells in below)
+        words = [c for c in row[:MOST_COLUMNS] if c.strip() and not _NUMBER.fullmatch(c)]
+        names = [name for name in map(normalise, words) if name in known]
+        fits = any(
+            0 <= len(cells) - len(row) <= 1 and re.search(r"\d", "".join(cells)) for cells in below
+        )
         above_numbers = bool(below) and any(map(_NUMBER.fullmatch, below[0]))
-        is_words = sum(bool(cell.strip()) and not _NUMBER.fullmatch(cell) for cell in row) > 1
-        fitness = (recognised > 0, fits, recognised, is_words, above_numbers)
+        fitness = (bool(names), fits, len(set(names)), len(words) > 1, above_numbers)
         if best is None or fitness > best[0]:
-            best = (fitness, position)
+            best = (fitness, position, names)
+        if above_numbers and not any(map(_NUMBER.fullmatch, row)):
+            above_data.append((row, names))
     if best is None:
         return None
-    index, row = filled[best[1]]
-    return HeaderRow(index, _names(row, [cells for _, cells in filled[best[1] + 1 :]]), best[0])
+    fitness, position, own = best
+    index, row = filled[position]
+    rivals = (r for r, n in above_data if len({*n} & {*own}) > 1 and _keys(r) != _keys(row))
+    below = [cells for _, cells in filled[position + 1 :]]
+    return HeaderRow(index, _names(row, below), fitness, next(rivals, None))
+
+
+def _keys(row: Row) -> str:
+    return " ".join(map(normalise, row)).rstrip()
 
 
 def _names(header: Row, below: Sequence[Row]) -> list[str]:
     if len(header) > MOST_COLUMNS:
         raise TableError(f"the table has over {MOST_COLUMNS:,} columns")
-    names = [cell.strip() for cell in header]
-    while not names[-1] and not any("".join(row[len(names) - 1 :]).strip() for row in below):
-        names.pop()  # separators at the ends of lines
-    return names
+    # Separators at the ends of lines make no columns.
+    ends = (i + 1 for row in (header, *below) for i, cell in enumerate(row) if cell.strip())
+    return [cell.strip() for cell in header[: max(ends)]]

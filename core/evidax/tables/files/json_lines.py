@@ -8,13 +8,15 @@ from typing import Any, TextIO
 import pyarrow as pa
 
 from evidax.tables.errors import TableError
-from evidax.tables.files.batches import ROWS_PER_BATCH, Source, text_table
+from evidax.tables.files.batches import ROWS_PER_BATCH, Source
 from evidax.tables.files.delimited import read_line
 from evidax.tables.numbers import Notation
 
+_NO_OBJECT = "is not one whole JSON object, as each line of JSON Lines must be"
+
 
 def read(text: TextIO) -> Source:
-    return Source(_batches(text), Notation({"."}, has_typed_numbers=True))
+    return Source(_batches(text), Notation(has_typed_numbers=True))
 
 
 def _batches(text: TextIO) -> Iterator[pa.Table]:
@@ -26,20 +28,20 @@ def _batches(text: TextIO) -> Iterator[pa.Table]:
         names = names or keys
         if late := keys.keys() - names.keys():
             raise TableError(f"the key {min(late)!r} must appear in the first {len(batch):,} lines")
-        yield text_table(list(names), ([_text(r.get(name)) for name in names] for r in batch))
+        yield pa.table({n: pa.array([_text(r.get(n)) for r in batch], pa.string()) for n in names})
 
 
 def _record(number: int, line: str) -> dict[str, Any]:
     try:
         record = json.loads(line)
     except (ValueError, RecursionError) as error:
-        raise TableError(f"line {number:,} is not JSON: {error}") from None
+        raise TableError(f"line {number:,} {_NO_OBJECT}: {error}") from None
     if not isinstance(record, dict):
-        raise TableError(f"line {number:,} is not a JSON object")
+        raise TableError(f"line {number:,} {_NO_OBJECT}")
     return record
 
 
 def _text(value: Any) -> str:
     if value is None:
         return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return str(value) if type(value) in (str, int, float) else json.dumps(value, ensure_ascii=False)

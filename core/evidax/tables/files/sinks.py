@@ -19,12 +19,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from evidax.tables.errors import TableError
+from evidax.tables.files.header_row import MOST_COLUMNS
 from evidax.vocabulary.evidence import format_from_log
 
 Writer = Callable[[Iterable[pa.Table], BinaryIO], None]
 
 _WORKBOOK_ROWS, _WORKBOOK_CELL = 1_048_576, 32_767
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?(e-\d+)?")  # not 007, not 1.10
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?(e[-+]\d\d?)?")  # not 007, not 1.10
 
 
 def writer_for(path: Path) -> Writer:
@@ -106,12 +107,16 @@ def _write_workbook(tables: Iterable[pa.Table], file: BinaryIO) -> None:
         sheet, row = book.add_worksheet("evidax"), 0
         sheet.freeze_panes(1, 0)
         for table in tables:
+            if row + len(table) >= _WORKBOOK_ROWS or table.num_columns > MOST_COLUMNS:
+                raise TableError(
+                    f"a worksheet holds about a million rows and {MOST_COLUMNS:,} columns; "
+                    "write CSV or Parquet"
+                )
             if row == 0:
                 sheet.set_column(0, table.num_columns - 1, 14)
+                sheet.set_row(0, cell_format=book.add_format({"bold": True}))
                 for column, name in enumerate(table.column_names):
-                    sheet.write_string(0, column, name, book.add_format({"bold": True}))
-            if row + len(table) >= _WORKBOOK_ROWS:
-                raise TableError("a worksheet holds about a million rows; write CSV or Parquet")
+                    _write_text(sheet, 0, column, name)
             for cells in zip(*(c.to_pylist() for c in _for_people(table).columns), strict=True):
                 row += 1
                 for column, cell in enumerate(cells):
@@ -120,13 +125,19 @@ def _write_workbook(tables: Iterable[pa.Table], file: BinaryIO) -> None:
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Any) -> None:
     """Numbers as numbers, and all else as text: never as a formula or a link."""
-    if cell is None or cell == "":
+    if cell is None or cell == "" or cell != cell:
         return
-    text = cell if isinstance(cell, str) else str(cell)
-    if (isinstance(cell, float) and math.isfinite(cell)) or _PLAIN_NUMBER.fullmatch(text):
+    if (isinstance(cell, float) and math.isfinite(cell)) or _PLAIN_NUMBER.fullmatch(str(cell)):
         sheet.write_number(row, column, float(cell))
-    elif len(text) > _WORKBOOK_CELL:
+    else:
+        _write_text(sheet, row, column, str(cell))
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+    if len(text) > _WORKBOOK_CELL:
         raise TableError(f"a cell in row {row:,} is too long for a workbook; write CSV or Parquet")
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own XML
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
     else:
         sheet.write_string(row, column, text)
 

@@ -3,6 +3,7 @@
 import io
 import itertools
 import math
+import re
 from collections.abc import Set
 from typing import BinaryIO
 
@@ -16,6 +17,7 @@ from evidax.tables.numbers import Notation
 
 _SAMPLE_BYTES = 4 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what Excel and R write; the first that fits wins
+_JSON = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s\[]*\{")
 
 
 def open_source(
@@ -29,19 +31,18 @@ def open_source(
         from evidax.tables.files import workbook
 
         return workbook.read(_rewound(file, start), known, sheet)
-    start += file.readline(_SAMPLE_BYTES)  # a character cut in two would look like another encoding
-    encoding = encoding or _encoding(start)
+    if start.startswith(b"\x1f\x8b"):
+        raise TableError("the file is compressed; unpack it, or pipe it in, as in zcat FILE | ...")
+    whole_lines = start if len(start) < _SAMPLE_BYTES else start.rpartition(b"\n")[0]
+    encoding = encoding or _encoding(whole_lines)
     text = io.TextIOWrapper(io.BufferedReader(_Rejoined(start, file)), encoding, newline="")
-    if start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{"):
+    if _JSON.match(start):
         return json_lines.read(text)
     return delimited.read(text, known)
 
 
 def _encoding(sample: bytes) -> str:
-    whole_units = sample if len(sample) % 2 == 0 or sample[:2] != b"\xff\xfe" else sample + b"\0"
-    matches = charset_normalizer.from_bytes(
-        whole_units, cp_isolation=_ENCODINGS, threshold=math.inf
-    )
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
     match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise TableError("the file is not text in a usual encoding; name it with --encoding")

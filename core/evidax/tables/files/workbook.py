@@ -40,10 +40,9 @@ def read(file: BinaryIO, known: Set[str], sheet: str | None) -> Source:
     if len(likely) > 1:
         raise TableError(f"the worksheets {likely} all hold tables; choose with --sheet")
     name = likely[0] if likely else max(headers, key=lambda name: headers[name].fitness)
+    headers[name].require_one_table()
     body = _rows(sheets[name].to_python()[headers[name].index + 1 :])
-    return Source(
-        iter([text_table(headers[name].names, body)]), Notation({"."}, has_typed_numbers=True)
-    )
+    return Source(iter([text_table(headers[name].names, body)]), Notation(has_typed_numbers=True))
 
 
 def _rows(cells: list[list[Any]]) -> list[list[str]]:

@@ -137,8 +137,7 @@ def _from_p(sheet: Sheet, samples: Samples, reading: DesignReading, rows: Mask) 
     spare = rows & np.isnan(p)
     p = np.where(spare, sheet.numbers("p_one_sided", spare), p)
     rows = rows & ~np.isnan(p)
-    # The p beside some other statistic, such as χ² or W, is not that of a t test.
-    sheet.reject(_UNNAMED, rows & (sheet.classify("report", _has_digit) > 0))
+    reject_unnamed(sheet, rows)  # the p beside χ² or W is not that of a t test
     tails = sheet.classify("tails", count_tails)
     sheet.reject(_UNKNOWN_TAILS, rows & ~spare & np.isnan(tails))
     one_sided = spare | (tails == 1)
@@ -153,5 +152,7 @@ def count_tails(text: str) -> float:
     return 2 if re.match(r"2|two|both|(na)?$", text) else math.nan
 
 
-def _has_digit(text: str) -> bool:
-    return any(map(str.isdigit, text))
+def reject_unnamed(sheet: Sheet, rows: Mask) -> None:
+    """Those of these rows, for which no t is stated, that state some statistic."""
+    if sheet.has("report") and rows.any():
+        sheet.reject(_UNNAMED, rows & sheet.matches("report", r"\d"))

@@ -23,7 +23,7 @@ _CODES = {
 # The first that matches decides: Excel's "Paired Two Sample for Means" is paired.
 _WORDINGS = (
     (_RANKS, r"wilcoxon|whitney|signed.rank|rank.sum"),
-    (_UNKNOWN, r"mixed|between.*within|within.*between"),
+    (_UNKNOWN, r"mixed|between.*within|within.*between|\b(non|not).?(indep|within|repeat)"),
     (_WELCH, r"welch|unequal var|variances not assumed"),
     (_INDEPENDENT, r"independ|\bun.?paired|\bnon.?paired|not paired|unrelated|unmatched|between"),
     (_PAIRED, r"pair|within|repeated|dependent|matched|related|pre.?post|cross.?over"),
@@ -43,6 +43,7 @@ _CONFLICT = Cause("design_conflict", "the design column contradicts the design t
 _DF_ALONE = Cause("design_missing", "a df alone does not give the design; give it, and n")
 DF_MISMATCH = Cause("df_mismatch", "df does not fit the sample sizes and the design")
 _NO_N2 = Cause("n2_missing", "independent groups need both sizes, n1 and n2")
+_N_UNCLEAR = Cause("n_unclear", "n beside n2 may be the total; name n1 with --column n1=HEADER")
 _STRAY_N2 = Cause("n2_unexpected", "a one-sample test has no second group")
 
 
@@ -72,8 +73,12 @@ def read_samples(sheet: Sheet, given: Design | None, df: Floats | None) -> Sampl
     n1, n2 = sheet.numbers("n1", count=True), sheet.numbers("n2", count=True)
     second = ~np.isnan(n2) & (n2 != 0)
     if sheet.has("n"):
+        # Beside n2, n may be the total, unless it is too small for that or a df will tell.
         is_total = sheet.has("n1") or "total" in normalise(sheet.header("n"))
         n_is_n1 = np.isnan(n1) & ~(second & is_total)
+        if second.any() and not sheet.has("n1"):
+            unchecked = (design != _PAIRED) & (True if df is None else np.isnan(df))
+            sheet.reject(_N_UNCLEAR, n_is_n1 & second & unchecked & (sheet.peek("n") > n2 + 1))
         if sheet.has("n1"):  # a total above n1 shows a second group
             sheet.reject(_NO_N2, (design == _UNSTATED) & ~second & (sheet.peek("n") > n1))
         n1 = np.where(n_is_n1, sheet.numbers("n", n_is_n1, count=True), n1)
@@ -85,8 +90,8 @@ def read_samples(sheet: Sheet, given: Design | None, df: Floats | None) -> Sampl
     sheet.reject(_NO_N2, independent & ~second)
     sheet.reject(_STRAY_N2, one_sample & second)
     _check_hints(sheet, independent, is_inferred=design == _UNSTATED)
-    if df is None and not sheet.has("n2"):
-        _mention_unread_sizes(sheet, design == _UNSTATED)
+    if df is None and not sheet.has("n1", "n2"):
+        _mention_unread_sizes(sheet, (design == _UNSTATED) | second)
     sheet.caution(
         "Paired rows where n2 differs from n1 count n1 pairs", paired & second & (n1 != n2)
     )

@@ -1,5 +1,6 @@
 """An effect and its standard error for each study, and the measure that they are in."""
 
+import shlex
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from evidax.tables.errors import TableError
 from evidax.tables.layouts import DesignReading
 from evidax.tables.readers.conversions import BAD_R, BAD_SD
 from evidax.tables.readers.designs import read_samples
-from evidax.tables.readers.statistics import read_t, signed
+from evidax.tables.readers.statistics import can_give_t, directed, read_t
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats
 from evidax.vocabulary.problems import Cause
@@ -85,8 +86,7 @@ def _stated(sheet: Sheet, quantities: list[str], measure: str | None) -> Effects
     if measure != "raw":
         others = [word for m, words in _MEASURE_WORDS.items() if m != measure for word in words]
         sheet.reject(_OTHER_MEASURE, sheet.classify("measure", others.__contains__) > 0)
-    if sheet.has("direction"):
-        effect = signed(sheet, effect, np.zeros(sheet.rows, bool), needs_sign=True)
+    effect = directed(sheet, effect)
     return Effects(effect, _standard_error(sheet), measure, are_computed=False)
 
 
@@ -120,7 +120,8 @@ def _require_logged(sheet: Sheet, quantity: str, effect: Floats, measure: str) -
         header = sheet.header(quantity)
         raise TableError(
             f"column {header!r} has no negative value and may hold unlogged odds ratios; "
-            f"say which with --column 'odds_ratio={header}' or --column 'log_or={header}'"
+            f"say which with --column {shlex.quote(f'odds_ratio={header}')} "
+            f"or --column {shlex.quote(f'log_or={header}')}"
         )
 
 
@@ -139,14 +140,16 @@ def _require_standardised(sheet: Sheet, header: str, effect: Floats) -> None:
 def _computed(sheet: Sheet, reading: DesignReading, measure: str | None) -> Effects:
     has = sheet.has
     has_sizes = has("n") or has("n1")
-    d_source = next(
-        (q for q in ("t", "report", "f", "mean1", "mean", "d", "g", "dz") if has(q)), None
-    )
     counts = next((first for first, second in _EVENTS if has(first, second)), None)
+    statistic = next(filter(has, ("t", "abs_t", "report", "f", "dz")), None)
+    # Beside these, r is the correlation of the pairs; beside a statistic, it may be the effect.
+    summary = next(filter(has, ("mean1", "mean", "mean_diff", "d", "g")), None)
+    p = next(filter(has, ("p", "p_one_sided")), None) if not (counts or has("r")) else None
+    gives_d = can_give_t(sheet) and (has_sizes or has("df") or statistic)
     sources = {
-        "d": d_source if has_sizes or any(map(has, ("df", "t", "report", "f"))) else None,
+        "d": (statistic or summary or p) if gives_d else None,
         "log-odds-ratio": counts,
-        "fisher-z": "r" if has("r") and has_sizes and (measure or not d_source) else None,
+        "fisher-z": "r" if has("r") and has_sizes and (measure or not summary) else None,
         "raw": "mean1" if measure and has("mean1", "mean2", "sd1", "sd2") else None,
     }
     possible = [name for name, source in sources.items() if source and measure in (None, name)]
@@ -192,7 +195,7 @@ def _fishers_z(sheet: Sheet, reading: DesignReading) -> tuple[Floats, Floats]:
     sheet.reject(BAD_R, np.abs(r) >= 1)
     sheet.reject(_TOO_FEW, n < 4)
     sheet.note("The correlations were turned into Fisher's z")
-    return np.arctanh(r), 1 / (n - 3)
+    return np.arctanh(directed(sheet, r)), 1 / (n - 3)
 
 
 def _log_odds_ratio(sheet: Sheet, reading: DesignReading) -> tuple[Floats, Floats]:

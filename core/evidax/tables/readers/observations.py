@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evidax.tables.errors import TableError
 from evidax.tables.layouts import Design
 from evidax.tables.plans import by_group, first_rows
-from evidax.tables.sheet import Sheet
+from evidax.tables.sheet import Sheet, are_blank
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
 
@@ -47,10 +48,16 @@ def read_values(sheet: Sheet) -> Floats:
     return values
 
 
-def read_conditions(sheet: Sheet) -> tuple[Indices, list[str]]:
+def read_conditions(sheet: Sheet) -> tuple[Indices, pa.Array]:
     conditions, names = sheet.labels("condition")
     if sheet.has("condition"):
-        sheet.reject(_NO_CONDITION, np.isin(names, ("", "NA"))[conditions])
+        sheet.reject(_NO_CONDITION, are_blank(names)[conditions])
+        plain = pc.utf8_lower(pc.utf8_rtrim(pc.utf8_normalize(names, "NFKC"), "."))
+        if len(pc.unique(plain)) < len(names):
+            sheet.caution(
+                f"Labels in {sheet.header('condition')!r} that differ only in letter case, a full "
+                "stop or their encoding count as different groups"
+            )
     return conditions, names
 
 
@@ -59,7 +66,7 @@ def read_studies(sheet: Sheet) -> tuple[Indices, pa.Table]:
     studies, names = sheet.labels("study")
     if not sheet.has("study"):
         return studies, pa.table({"study": pa.array(["all"] * bool(sheet.rows), pa.string())})
-    if "" in names:
+    if names.index("").as_py() >= 0:
         raise TableError(
             f"column {sheet.header('study')!r} has empty cells; fill in each row's study"
         )
@@ -90,6 +97,12 @@ def summarise_for_t(
         summary = moments(values, studies, len(front))._asdict()
         return front, pa.table(summary), by_group(sheet.problems, studies)
 
+    if design == "one-sample":
+        raise TableError(
+            f"column {sheet.header('condition')!r} splits the observations, and the design has one "
+            "sample; ignore it with --column condition=, or test each part with --column study="
+            "HEADER"
+        )
     conditions, names = read_conditions(sheet)
     first, last = np.full(len(front), len(names)), np.full(len(front), -1)
     np.minimum.at(first, studies, conditions)
@@ -97,7 +110,7 @@ def summarise_for_t(
     second = conditions == last[studies]
     sheet.reject(_NOT_TWO, second == (conditions == first[studies]))
     for header, which in (("group1", first), ("group2", last)):
-        front = front.append_column(header, pa.array(names, pa.string()).take(which))
+        front = front.append_column(header, names.take(which))
     sheet.note("Group 1 is the condition that comes first in the table")
 
     subjects, counts = _subjects(sheet, studies)
@@ -127,7 +140,7 @@ def _subjects(sheet: Sheet, studies: Indices) -> tuple[Indices, Indices]:
     if not sheet.has("subject"):
         return np.arange(sheet.rows), np.ones(sheet.rows, np.intp)
     subjects, names = sheet.labels("subject")
-    sheet.reject(_NO_SUBJECT, np.isin(names, ("", "NA"))[subjects])
+    sheet.reject(_NO_SUBJECT, are_blank(names)[subjects])
     _, numbers, counts = np.unique(
         studies * len(names) + subjects, return_inverse=True, return_counts=True
     )

@@ -1,11 +1,14 @@
 """Tables that hold an analysis's own columns, a study to a row."""
 
+import shlex
+
 import numpy as np
 
 from evidax.tables.errors import TableError
 from evidax.tables.headers import PLAIN, normalise
 from evidax.tables.plans import Part, Plan, Request, blanked
 from evidax.tables.readers.designs import direction
+from evidax.tables.readers.statistics import depends_on_sign, directed
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Column, Floats
 
@@ -24,6 +27,8 @@ def read(sheet: Sheet, request: Request) -> Plan:
             raise sheet.lacks(column.name + flag)
         elif column.name == "dimension" and not sheet.is_ignored("dimension"):
             _require_no_df(sheet)
+    if request.analysis.name == "correlation":
+        columns["r"] = directed(sheet, columns["r"], depends_on_sign(request, columns))
     first = request.analysis.columns[0]
     if not any(np.ndim(values) for values in columns.values()):
         raise sheet.lacks(first.name)
@@ -38,7 +43,8 @@ def _require_no_df(sheet: Sheet) -> None:
     if header := next((name for name in sheet.names if normalise(name) in names), None):
         raise TableError(
             f"column {header!r} may be the number of tested parameters; "
-            f"say --column 'dimension={header}' if it is, or --column dimension= for one parameter"
+            f"say --column {shlex.quote(f'dimension={header}')} if it is, "
+            "or --column dimension= for one parameter"
         )
 
 

@@ -9,7 +9,7 @@ from evidax.tables.plans import Part, Plan, Request, blanked
 from evidax.tables.readers import effect_sizes
 from evidax.tables.readers.statistics import read_t
 from evidax.tables.readers.totals import reject_pooled_totals
-from evidax.tables.sheet import Sheet
+from evidax.tables.sheet import Sheet, are_blank
 from evidax.vocabulary.columns import Indices
 
 
@@ -40,7 +40,7 @@ def read_effects(sheet: Sheet, request: Request) -> Plan:
         )
     if sheet.has("cluster"):
         clusters, names = sheet.labels("cluster")
-        alone = np.isin(names, ("", "NA"))[clusters]
+        alone = are_blank(names)[clusters]
         columns["cluster"] = np.where(alone, len(names) + np.arange(sheet.rows), clusters)
     columns |= {"effect": blanked(effects.effect, sheet.problems), "se": effects.se}
     derived = {"effect": columns["effect"], "se": effects.se} if effects.are_computed else {}
@@ -52,7 +52,7 @@ def _groups(sheet: Sheet, request: Request) -> Indices:
     if request.reading.group:
         sheet.choose({"group": request.reading.group})
     groups, names = sheet.labels("group")
-    if sheet.has("group") and "" in names:
+    if sheet.has("group") and names.index("").as_py() >= 0:
         raise TableError(f"column {sheet.header('group')!r} has empty cells; give each row's group")
     if sheet.has("label") and not (
         sheet.has("cluster") or getattr(request.reading, "cluster", None)
@@ -61,6 +61,6 @@ def _groups(sheet: Sheet, request: Request) -> Indices:
         _, which, counts = np.unique(groups * len(texts) + labels, False, True, True)
         sheet.caution(
             "Study labels repeat within a meta-analysis, and such rows count as independent",
-            (counts[which] > 1) & (np.array(texts) != "")[labels],
+            (counts[which] > 1) & ~are_blank(texts)[labels],
         )
     return groups

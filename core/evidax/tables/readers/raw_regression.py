@@ -5,7 +5,7 @@ import numpy as np
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Plan, Request, by_group
 from evidax.tables.readers.observations import read_studies
-from evidax.tables.readers.stacks import Stack, plan_stacks
+from evidax.tables.readers.stacks import Stack, alike, plan_stacks
 from evidax.tables.sheet import Sheet
 
 
@@ -15,10 +15,10 @@ def read(sheet: Sheet, request: Request) -> Plan:
         raise TableError(f"name the predictors among {sheet.names[:60]} with --predictors")
     if request.reading.response:
         sheet.choose({"value": request.reading.response})
-    if not sheet.has("value"):
-        raise sheet.lacks("the response, which --response names")
     quantities = {f"predictor_{index}": name for index, name in enumerate(names, 1)}
     sheet.choose(quantities)
+    if not sheet.has("value"):
+        raise sheet.lacks("the response, which --response names and which is no predictor")
     studies, front = read_studies(sheet)
     settings = request.read_settings(sheet, studies)
     data = np.column_stack([sheet.numbers(quantity) for quantity in ("value", *quantities)])
@@ -29,9 +29,8 @@ def read(sheet: Sheet, request: Request) -> Plan:
     data = data[complete][np.argsort(studies[complete], kind="stable")]
     sizes = np.bincount(studies[complete], minlength=len(front))
     starts, stacks = np.cumsum(sizes) - sizes, []
-    for size in np.unique(sizes):
-        rows = np.flatnonzero(sizes == size)
-        stacked = data[starts[rows, None] + np.arange(size)]
+    for rows in alike(sizes):
+        stacked = data[starts[rows, None] + np.arange(sizes[rows[0]])]
         columns = {"y": stacked[..., 0], "x": stacked[..., 1:]}
         stacks.append(Stack(rows, columns, lambda: {"names": names}))
     return plan_stacks(request, stacks, settings, problems, front)

@@ -18,6 +18,13 @@ class Stack(NamedTuple):
     options: Callable[[], Mapping[str, Any]]  # those that follow from these studies
 
 
+def alike(kinds: Indices) -> list[Indices]:
+    """The studies of each kind, in order of the first of each."""
+    order = np.argsort(kinds, kind="stable")
+    some = np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1)
+    return sorted(filter(len, some), key=lambda rows: rows[0])
+
+
 def plan_stacks(
     request: Request,
     stacks: Sequence[Stack],
@@ -36,8 +43,9 @@ def plan_stacks(
         except ArgumentError as error:
             refusals.append(error)
             cause = Cause(f"{error.argument}_unsuitable", str(error).splitlines()[0])
-            mask = found.setdefault(cause, np.zeros(len(front), bool))
-            mask[rows[~np.isnan(blanked(np.zeros(len(rows)), own))]] = True
+            if cause not in found:
+                found[cause] = np.zeros(len(front), bool)
+            found[cause][rows[~np.isnan(blanked(np.zeros(len(rows)), own))]] = True
     if not parts:
         raise refusals[0] if refusals else TableError("the table has no rows")
     return Plan(parts, found, front)

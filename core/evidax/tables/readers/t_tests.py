@@ -9,9 +9,14 @@ from evidax.tables import headers
 from evidax.tables.plans import Part, Plan, Request, blanked
 from evidax.tables.readers import observations, plain
 from evidax.tables.readers.designs import WELCH, reject_other_tests
-from evidax.tables.readers.statistics import can_give_t, read_stated_t, read_t, signed
+from evidax.tables.readers.statistics import (
+    can_give_t,
+    depends_on_sign,
+    read_stated_t,
+    read_t,
+    signed,
+)
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Mask
 
 
 def is_raw(sheet: Sheet) -> bool:
@@ -34,24 +39,9 @@ def read_with_df(sheet: Sheet, request: Request) -> Plan:
     reject_other_tests(sheet)
     sheet.reject(WELCH, np.floor(df) < df)
     others = _other_columns(sheet, request)
-    t = signed(sheet, t, unsigned, needs_sign(request, others))
+    t = signed(sheet, t, unsigned, depends_on_sign(request, others))
     job = request.job({"t": blanked(t, sheet.problems), "df": df, **others})
     return Plan([Part(job)], sheet.problems)
-
-
-def needs_sign(request: Request, columns: dict[str, Any]) -> Mask | bool:
-    """Whether a row's result would change with the sign of t."""
-    options = request.options
-    intervals = [options.get(name) for name in ("interval", "null_interval")]
-    for_all = bool(
-        request.analysis.pools
-        or options.get("alternative", "two-sided") != "two-sided"
-        or options.get("posterior")
-        or options.get("location_gradient")
-        or any(interval and interval[0] != -interval[-1] for interval in intervals)
-    )
-    shifted = np.not_equal(columns.get("location", 0), 0)
-    return for_all or np.asarray(shifted | np.isfinite(columns.get("t_alternative", np.inf)))
 
 
 def _read(sheet: Sheet, request: Request, with_df: bool) -> Plan:
@@ -65,7 +55,7 @@ def _read(sheet: Sheet, request: Request, with_df: bool) -> Plan:
         sheet.problems.update(problems)
     else:
         others = _other_columns(sheet, request)
-    t, samples = read_t(sheet, reading, needs_sign(request, others))
+    t, samples = read_t(sheet, reading, depends_on_sign(request, others))
     t = blanked(t, sheet.problems)
     sizes = {"df": samples.df} if with_df else {"n1": samples.n1, "n2": samples.n2}
     derived = {} if sheet.has("t") else {"t": t, **(sizes if raw else {})}

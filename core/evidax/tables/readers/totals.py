@@ -1,7 +1,5 @@
 """Rows that sum up other rows, which review software and SPSS print among the studies or groups."""
 
-import re
-
 import numpy as np
 
 from evidax.tables.readers.effect_sizes import Effects
@@ -9,10 +7,10 @@ from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
 
-_TOTAL = re.compile(
-    r"^\W*((sub|grand )?.?totals?|overall|pooled|summary|combined|all( studies| groups)?"
+_TOTAL = (
+    r"^[^\pL\pN]*((sub|grand )?.?totals?|overall|pooled|summary|combined|all( studies| groups)?"
     r"|(fixed|random|common).effects?|[fr]e model)"
-    r"(\W+(effects?|estimates?|results?|models?|size|meta.analysis))*\W*(\(.*)?$"
+    r"([^\pL\pN]+(effects?|estimates?|results?|models?|size|meta.analysis))*[^\pL\pN]*(\(.*)?$"
 )
 _POOLED_TOTAL = Cause(
     "pooled_total", "the row seems to be a total of others; if it is a study, say --no-find-totals"
@@ -22,7 +20,7 @@ _GROUP_TOTAL = Cause("group_total", "a row is the total of the other groups; tak
 
 def reject_pooled_totals(sheet: Sheet, groups: Indices, effects: Effects | None) -> None:
     """A total shows by its label, by a test of heterogeneity, or by being the sum of the rest."""
-    is_marked = _labelled_total(sheet, "label")
+    is_marked = sheet.matches("label", _TOTAL)
     is_marked |= (sheet.peek("p_of_q") > 0) | (sheet.peek("i2_of_q") > 0)
     sheet.reject(_POOLED_TOTAL, is_marked)
     groups = np.where(is_marked, groups.max(initial=0) + 1, groups)  # apart from the studies
@@ -38,6 +36,13 @@ def reject_pooled_totals(sheet: Sheet, groups: Indices, effects: Effects | None)
         by_weight = _sums_the_rest(weights, groups, 0.01) & (gap <= 0.03 * effects.se)
     by_size = is_sum & (gap <= 0.5 * effects.se)
     sheet.reject(_POOLED_TOTAL, np.where((n1 > 0) & (n2 > 0), by_size, by_weight))
+    if (suspects := _subtotals(effects, n1 + n2, groups) & ~sheet.rejected).any():
+        sheet.caution(
+            f"Some rows, such as that with the effect {effects.effect[suspects][0]:.4g}, have the "
+            "summed weight and the mean effect of the rows just above or below. If they are "
+            "subtotals, these results are wrong: take them out",
+            suspects,
+        )
 
 
 def reject_group_totals(
@@ -45,14 +50,31 @@ def reject_group_totals(
 ) -> None:
     """A total is as large as the rest, and has a total's label or, without labels, their mean."""
     if sheet.has("condition"):
-        is_telling = _labelled_total(sheet, "condition")
+        is_telling = sheet.matches("condition", _TOTAL)
     else:
         is_telling = np.abs(mean - _mean_of_the_rest(mean, n, studies)) <= 0.01 * sd
     sheet.reject(_GROUP_TOTAL, _sums_the_rest(n, studies, 0) & is_telling)
 
 
-def _labelled_total(sheet: Sheet, quantity: str) -> Mask:
-    return sheet.classify(quantity, lambda text: bool(_TOTAL.match(text))) > 0
+def _subtotals(effects: Effects, sizes: Floats, groups: Indices) -> Mask:
+    """Rows that look like the fixed-effect summary of two or more neighbours in their group."""
+    found = np.zeros(len(groups), bool)
+    rows = np.flatnonzero(np.isfinite(effects.effect) & (effects.se > 1e-6) & (effects.se < 1e6))
+    rows = rows[np.argsort(groups[rows], kind="stable")]
+    for order in (rows, rows[::-1]):
+        effect, se, size = effects.effect[order], effects.se[order], np.nan_to_num(sizes[order])
+        weight, weighted, total = (np.cumsum(x) - x for x in (se**-2, effect * se**-2, size))
+        here = np.arange(len(order))
+        start = np.minimum(np.searchsorted(weight, weight - 1.01 * se**-2), here)
+        summed = weight - weight[start]
+        found[order] |= (
+            (here - start >= 2)
+            & (groups[order[start]] == groups[order])
+            & (summed >= 0.99 * se**-2)
+            & (np.abs(weighted - weighted[start] - effect * summed) <= 0.03 * se * summed)
+            & (total - total[start] == size)
+        )
+    return found
 
 
 def _of_the_rest(values: Floats, groups: Indices) -> Floats:
