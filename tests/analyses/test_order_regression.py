@@ -3,7 +3,7 @@ import pytest
 
 import evidax
 from evidax import order_regression
-from tests.oracles.order import brute_force, zellner
+from tests.oracles.order import brute_force, log_all_positive, orthogonal_data, zellner
 
 RNG = np.random.default_rng(5)
 UNITS = np.array([1.0, 3.0, 0.5, 2.0])
@@ -39,6 +39,32 @@ def test_matches_counted_draws(hypothesis, kept, rows, coefficients):
     assert f"{coefficients} slopes" in result.method
 
 
+def test_a_simulated_prior_and_posterior_together_keep_to_the_tolerance():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60, 40, 11)) + rng.normal(size=(60, 40, 1))
+    hypothesis = " < ".join(f"x{k + 1}" for k in range(11))
+    assert order_regression(rng.normal(size=(60, 40)), x, hypothesis).mc_error.max() <= 0.01
+
+
+@pytest.mark.parametrize("predictors", [11, pytest.param(40, marks=pytest.mark.slow)])
+def test_many_positive_slopes_match_quadrature(predictors):
+    t = np.linspace(-6, 3, predictors)
+    hypothesis = " & ".join(f"x{k + 1} > 0" for k in range(predictors))
+    result = order_regression(*orthogonal_data(t, 70, np.random.default_rng(0)), hypothesis)
+    exact = log_all_positive(t, 69, 70, SCALE)
+    assert result.log_posterior_probability == pytest.approx(exact, abs=0.02)
+
+
+def test_a_thin_region_has_a_probability_in_proportion_to_its_width_or_a_status():
+    widths = np.array([1e-3, 1e-5, 1e-7, 1e-9])
+    x = np.tile(X[:, :3], (len(widths), 1, 1))
+    x[..., 1] *= widths[:, None]
+    with pytest.warns(evidax.StatusWarning, match="1 of 4"):
+        result = order_regression(Y, x, "x1 > x2 > x3", coefficients="raw")
+    assert np.ptp(result.log_posterior_probability[:3] - np.log(widths[:3])) < 0.04
+    assert result.status[3] == "not_computable"
+
+
 def test_standardised_slopes_ignore_units_and_offsets():
     plain = order_regression(Y, X, "x1 > x2")
     moved = order_regression(Y * 1e9, X * [1e-8, 1e8, 1, 1] + [0, 0, 1e5, 0], "x1 > x2")
@@ -69,6 +95,14 @@ def test_nuts_agrees_with_the_integral():
     exact = order_regression(Y, X, "x1 > x2 > x3; x1 > x2 = x3")
     counted = order_regression(Y, X, "x1 > x2 > x3; x1 > x2 = x3", method="nuts")
     assert (abs(counted.log_bf_r0 - exact.log_bf_r0) < 4 * counted.mc_error).all()
+
+
+@pytest.mark.slow
+def test_nuts_agrees_with_the_integral_at_its_widest():
+    y, x = orthogonal_data(np.linspace(1, -1, 17), 60, np.random.default_rng(0))
+    exact = order_regression(y, x, "x1 > x17")
+    counted = order_regression(y, x, "x1 > x17", method="nuts")
+    assert abs(counted.log_bf_r0 - exact.log_bf_r0) < 4 * counted.mc_error
 
 
 def test_a_bound_on_a_slope_is_refused():

@@ -7,6 +7,7 @@ from scipy.special import logsumexp
 
 import evidax
 from evidax import order_test
+from evidax.analyses import study_loop
 from tests.oracles.order import brute_force, observations
 from tests.support import error, log_uniform, reference_records
 
@@ -38,24 +39,35 @@ def wild_studies(count):
 
 @pytest.mark.reference
 @pytest.mark.parametrize(
-    ("groups", "copies"),
-    [*((k, 16) for k in (3, 4, 12)), (3, 0), (4, 0)]
-    + [
-        pytest.param(*case, marks=pytest.mark.slow) for case in ((5, 16), (6, 16), (8, 16), (12, 0))
-    ],
+    "groups", [3, 4, 12, *(pytest.param(k, marks=pytest.mark.slow) for k in (5, 6, 8))]
 )
-def test_matches_the_reference_alone_and_in_batches(groups, copies):
+def test_matches_the_reference(groups):
     records = [record for record in REFERENCE if len(record["ns"]) == groups]
-    errors = []
-    for batch in [records * copies] if copies else [[record] for record in records]:
-        column = {name: np.array([record[name] for record in batch]) for name in batch[0]}
-        summaries = column["means"], column["sds"], column["ns"]
-        result = order_test(*summaries, chain(range(groups)), scale=column["scale"])
-        assert error(result.log_bf_e0, column["log_bf_e0"]) < 1e-8
-        assert error(result.log_prior_probability, -math.lgamma(groups + 1)) < 1e-14
-        errors += list(result.log_posterior_probability - column["log_posterior_probability"])
+    column = {name: np.array([record[name] for record in records]) for name in records[0]}
+    summaries = column["means"], column["sds"], column["ns"]
+    result = order_test(*summaries, chain(range(groups)), scale=column["scale"])
+    assert error(result.log_bf_e0, column["log_bf_e0"]) < 1e-8
+    assert error(result.log_prior_probability, -math.lgamma(groups + 1)) < 1e-14
+    errors = result.log_posterior_probability - column["log_posterior_probability"]
     assert rms(errors) < 0.01
     assert np.abs(errors).max() < 0.04
+
+
+def test_the_encompassing_slope_keeps_its_digits_at_a_tiny_scale_and_huge_groups():
+    study = [[0, 0.1, 0.3], [0, 1, 3]], [1, 1, 1], [[5, 9, 7], [1e9, 3e8, 50]]
+    result = order_test(*study, "m1 < m2", scale=[1e-6, 0.5], gradient=True)
+    exact = evidax.anova(*study, scale=[1e-6, 0.5], gradient=True)
+    assert error(result.dlog_bf_e0_dscale, exact.dlog_bf10_dscale) < 1e-8
+
+
+@pytest.mark.slow
+def test_studies_side_by_side_as_on_a_gpu_get_the_same_numbers(monkeypatch):
+    summaries, scale = wild_studies(40)
+    in_turn = order_test(*summaries, chain(range(4)), scale=scale, gradient=True).values()
+    monkeypatch.setattr(study_loop, "widening", lambda: 16)
+    abreast = order_test(*summaries, chain(range(4)), scale=scale, gradient=True).values()
+    for name, values in in_turn.items():
+        assert error(abreast[name], values) < 1e-6
 
 
 def test_reproduces_the_disgust_example_to_a_tighter_tolerance():
@@ -67,6 +79,7 @@ def test_reproduces_the_disgust_example_to_a_tighter_tolerance():
     assert result.bf_r0 == pytest.approx(3.36041, rel=3e-4)
 
 
+@pytest.mark.reference
 def test_two_groups_are_the_one_sided_t_test():
     t, n1, n2 = np.array([-40, -6, -1, 0, 2.5, 12]), 7, 19
     means = np.c_[t * np.sqrt(1 / n1 + 1 / n2), 0 * t]

@@ -174,7 +174,7 @@ def with_prior(prior, factor=False):
         (OWN, {}, "prior_probability: is needed"),
         (OWN, {"prior_probability": 0}, "above 0"),
         (OWN, {"prior_probability": [0.5, 0.5]}, "has shape"),
-        (OWN, {"prior_probability": 0.5, "prior_weights": [1]}, "an entry for each"),
+        (OWN, {"prior_probability": 0.5, "prior_weights": [1]}, "needs 2 entries"),
         (OWN, {"rivals": ["null"]}, "only with log_bf_e0"),
         (OWN, {"hypothesis": "a = b"}, "never meet an equality"),
         (OWN, {"datasets": {"y": [1]}}, "one data set"),

@@ -15,7 +15,7 @@ from evidax.kernels.order_probability import Probability
 from evidax.vocabulary import sampling
 from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.jobs import Scores
-from evidax.vocabulary.order import IMPRECISE, ModelSet, OrderOptions, OrderResult
+from evidax.vocabulary.order import IMPRECISE, OrderOptions, OrderResult
 from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
 from evidax.vocabulary.restrictions import Restriction, Restrictions, Subspace
 
@@ -66,8 +66,9 @@ def score_restrictions(
     if len(each) == 1:
         values = {name: array[:, 0] for name, array in values.items()}
     if models:
-        values["model_probabilities"] = _model_probabilities(
-            models, fields, _log_bf_ce(studies, pieces, posterior.log_complement)
+        log_bf_ce = _log_bf_ce(studies, pieces, posterior.log_complement)
+        values["model_probabilities"] = models.probabilities(
+            fields["log_bf_re"].real, fields["log_bf_e0"].real[:, 0], log_bf_ce
         )
     is_void = np.any([failed, *void.values()], axis=0)
     values = {name: np.where(is_void, np.nan, array.T).T for name, array in values.items()}
@@ -132,12 +133,3 @@ def _union(pieces: Sequence[Probability]) -> tuple[Floats, Floats]:
 def _log_bf_ce(studies: Studies, pieces: Sequence[Restriction], log_posterior: Any) -> Any:
     """The complement of all the hypotheses, over the encompassing model."""
     return log_posterior - _union([studies.prior(p) for p in pieces])[0] if pieces else None
-
-
-def _model_probabilities(models: ModelSet, fields: Mapping[str, Any], log_bf_ce: Any) -> Floats:
-    log_bf_0e = -fields["log_bf_e0"].real[:, 0]
-    rivals = {"null": log_bf_0e, "encompassing": 0 * log_bf_0e, "complement": log_bf_ce}
-    logs = np.column_stack([fields["log_bf_re"].real, *(rivals[name] for name in models.rivals)])
-    logs = np.where(models.weights > 0, logs, -np.inf)
-    odds = models.weights * np.exp(logs - logs.max(1, keepdims=True))
-    return np.asarray(odds / odds.sum(1, keepdims=True))

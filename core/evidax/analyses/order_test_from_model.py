@@ -17,7 +17,7 @@ from evidax.vocabulary.columns import Column, Floats, Indices, Mask
 from evidax.vocabulary.hypotheses import mentioned_names, parse_hypotheses, refuse_equalities
 from evidax.vocabulary.jobs import warn_of_problems
 from evidax.vocabulary.model_results import ModelOrderResult
-from evidax.vocabulary.order import OrderOptions
+from evidax.vocabulary.order import ModelSet, OrderOptions
 from evidax.vocabulary.problems import ArgumentError, Cause
 from evidax.vocabulary.sampling import SamplerOptions
 
@@ -111,7 +111,7 @@ def order_test_from_model(
         options=options,
         method=f"Restrictions of {f'the model {bound.name}' if bound else 'a posterior'}, from "
         f"{after.draws:,} {'given draws' if given else 'NUTS draws'}, with prior probabilities "
-        f"{before.source}. {test.describe_models()}",
+        f"{before.source}. {test.models.describe()}",
         problems=_problems(after, before, e0),
         **result_fields(values, shape, given),
     )
@@ -135,10 +135,8 @@ class _Test:
         self.constraints = [c for each in self._hypotheses for c in each.constraints]
         self._axis = (len(self._hypotheses),) if len(self._hypotheses) > 1 else ()
         self._rivals = options.rivals or ()
-        self._models = [*(hypothesis.text for hypothesis in self._hypotheses), *self._rivals]
-        self._weights = np.array(options.prior_weights or [1.0] * len(self._models))
-        if len(self._weights) != len(self._models):
-            raise ArgumentError("prior_weights", f"needs an entry for each of {self._models}")
+        texts = tuple(hypothesis.text for hypothesis in self._hypotheses)
+        self.models = ModelSet.weighted(texts, self._rivals, options.prior_weights)
 
     def events(self, values: Floats) -> list[Mask]:
         """Where each hypothesis holds and then, if it is a rival, where none does."""
@@ -181,26 +179,17 @@ class _Test:
             "rc_mc_error": np.hypot(*odds_errors),
             "hits": after.hits,
         }
-        rivals = {"encompassing": np.zeros(len(log_bf_re)), "complement": log_bf_re[:, -1]}
         if e0 is not None:
             e0 = np.where(np.isfinite(e0), e0, np.nan)
             by_event |= {"log_bf_e0": e0, "log_bf_r0": log_bf_re + e0}
-            rivals["null"] = -e0[:, 0]
         own = np.s_[:, : len(self._hypotheses)]
         fields = {
             name: np.broadcast_to(array, log_bf_re.shape)[own].reshape(-1, *self._axis)
             for name, array in by_event.items()
         }
-        with np.errstate(divide="ignore", invalid="ignore"):
-            logs = np.column_stack([log_bf_re[own], *(rivals[name] for name in self._rivals)])
-            logs += np.log(self._weights)
-            shares = np.exp(logs - np.logaddexp.reduce(logs, 1, keepdims=True))
+        over_null = None if e0 is None else e0[:, 0]
+        shares = self.models.probabilities(log_bf_re[own], over_null, log_bf_re[:, -1])
         return {**fields, "model_probabilities": shares}
-
-    def describe_models(self) -> str:
-        pairs = zip(self._models, self._weights / self._weights.sum(), strict=True)
-        listed = "; ".join(f"{model} ({weight:.3g})" for model, weight in pairs)
-        return f"Models, with their prior probabilities: {listed}."
 
 
 def _sources(

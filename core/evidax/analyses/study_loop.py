@@ -27,7 +27,8 @@ def runs_abreast() -> bool:
 def each_study(function: Callable[..., Any]) -> Callable[..., Any]:
     """Positional arguments and results gain a leading axis. Keywords are traced, and shared.
 
-    The function must use no sort, scatter, matrix product or LAPACK call.
+    The function must use each of its arguments, and no sort, scatter, matrix product or LAPACK
+    call: XLA cannot compile those into one kernel, and may abort.
     """
     one = jax.jit(function)
 

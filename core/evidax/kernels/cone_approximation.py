@@ -12,10 +12,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from evidax.kernels.linear_model import Contrasts
-from evidax.numerics.linear import total
+from evidax.numerics.linear import inner
 from evidax.numerics.truncated_normal import excess_moments
 
-_SWEEPS = 3  # more hardly lower the sampler's error
+# Sweeps end when none of the refits narrows a variance by this factor. That takes two or three,
+# but between nearly parallel walls the fit closes in by only a few digits in ten sweeps.
+_SETTLED, _MOST_SWEEPS = 1.3, 60
 
 
 class Approximation(NamedTuple):
@@ -26,6 +28,13 @@ class Approximation(NamedTuple):
     shift: Array
 
 
+class _State(NamedTuple):
+    root: Array
+    next_row: Array  # of the root; kept apart, so that the root can change in place
+    fit: Approximation
+    narrowed_by: Array  # the most in this sweep, at each node
+
+
 def approximate(contrasts: Contrasts, df: Array) -> Approximation:
     """The sites, and the means under them, at each node."""
     drift = jnp.concatenate([jnp.ones_like(contrasts.drift[:1]), contrasts.drift])
@@ -33,14 +42,13 @@ def approximate(contrasts: Contrasts, df: Array) -> Approximation:
     root = jnp.concatenate(
         [drift[:, None] / 2**0.5, jnp.pad(contrasts.loadings, ((1, 0), (0, 0), (0, 0)))], axis=1
     )
-    place = jnp.arange(len(drift))[:, None]
-    on_s = jnp.zeros_like(drift) + (place == 0)
+    on_s = jnp.zeros_like(drift) + (jnp.arange(len(drift)) == 0)[:, None]
     start = Approximation(drift * jnp.sqrt(df), on_s, on_s * 2 * jnp.sqrt(df))
 
-    def refit(step: Array, state: tuple[Array, Approximation]) -> tuple[Array, Approximation]:
-        root, fit = state
+    def refit(step: Array, state: _State) -> _State:
+        root, own, fit, narrowed_by = state
         j = (step + 1) % len(drift)
-        covariance = total(root * root[j], axis=1)
+        covariance = inner(root, own, axis=-2)
         is_padding = covariance[j] == 0
         inverse = 1 / jnp.where(is_padding, 1, covariance[j])
         others = jnp.maximum(inverse - fit.precision[j], 1 / (1 + drift[j] ** 2))
@@ -52,15 +60,29 @@ def approximate(contrasts: Contrasts, df: Array) -> Approximation:
             )
         )
         narrowing = (jnp.sqrt(inverse / precision) - 1) * inverse
-        is_refitted = (place == j) & ~is_padding
-        return root + (narrowing * covariance)[:, None] * root[j], Approximation(
-            fit.mean + covariance * (inverse * (mean - fit.mean[j])),
-            jnp.where(is_refitted, precision - others, fit.precision),
-            jnp.where(is_refitted, mean * precision - others_shift, fit.shift),
-        )
+        root += (narrowing * covariance)[:, None] * own
 
-    fit: Approximation = lax.fori_loop(0, _SWEEPS * len(drift), refit, (root, start))[1]
-    return fit
+        def with_site(sites: Array, site: Array) -> Array:
+            site = jnp.where(is_padding, 0, site)
+            return lax.dynamic_update_slice_in_dim(sites, site[None], j, 0)
+
+        fit = Approximation(
+            fit.mean + covariance * (inverse * (mean - fit.mean[j])),
+            with_site(fit.precision, precision - others),
+            with_site(fit.shift, mean * precision - others_shift),
+        )
+        narrowed_by = jnp.maximum(narrowed_by, jnp.where(is_padding, 0, precision / inverse))
+        return _State(root, root[(j + 1) % len(drift)], fit, narrowed_by)
+
+    def sweep(carry: tuple[Array, _State]) -> tuple[Array, _State]:
+        afresh = carry[1]._replace(narrowed_by=jnp.zeros_like(drift[0]))
+        return carry[0] + 1, lax.fori_loop(0, len(drift), refit, afresh)
+
+    def is_unsettled(carry: tuple[Array, _State]) -> Array:
+        return (carry[0] < _MOST_SWEEPS) & (carry[1].narrowed_by.max() > _SETTLED)
+
+    state = _State(root, root[1], start, jnp.full_like(drift[0], jnp.inf))
+    return lax.while_loop(is_unsettled, sweep, (jnp.array(0), state))[1].fit
 
 
 def mode_of_s(precision: Array, shift: Array, df: Array) -> Array:

@@ -17,7 +17,7 @@ from evidax.kernels.cone_approximation import Approximation, approximate, mode_o
 from evidax.kernels.linear_model import Contrasts
 from evidax.numerics import truncated_normal
 from evidax.numerics.elementary import log
-from evidax.numerics.linear import largest, total
+from evidax.numerics.linear import inner, largest, total
 from evidax.numerics.normal import LOG_SQRT_2PI
 
 # The share of the later sites' precision that a draw takes on. All of it would fit the bulk
@@ -25,6 +25,9 @@ from evidax.numerics.normal import LOG_SQRT_2PI
 _TEMPERING = 0.5
 _WIDENING_OF_S = 1.1  # likewise
 _SPENT = 1e-16  # a contrast with less variance than this left is fixed by the earlier coordinates
+# A site this many times as precise as s, which takes walls under 1e-7 apart, drowns s's own
+# precision in rounding error. The draws would miss the mass, and their spread not show it.
+_TOO_PRECISE = 1e14
 _TIE_BREAK = 1e-6  # so that rounding never decides the order of equal contrasts
 _NO_BOUND = -1e100
 
@@ -34,6 +37,7 @@ class Sampler(NamedTuple):
 
     s_mode: Array
     s_spread: Array  # of (s/mode)^⅔, which is nearly normal
+    log_constant: Array  # the part of the weight that no draw changes
     # Running sums: first the contrasts, then the centre of each coordinate's draw.
     start: Array  # (sums, nodes)
     slopes: Array  # (1 + coordinates, sums, nodes): what s and each coordinate add to the sums
@@ -51,9 +55,13 @@ def prepare(contrasts: Contrasts, df: Array, log_posterior: Array) -> Sampler:
     slopes = jnp.concatenate([contrasts.drift[None], columns])
     s_precision, s_shift, centres, spreads = _look_ahead(lax.stop_gradient(slopes), is_last, fit)
     s_mode = mode_of_s(s_precision, s_shift, df)
+    s_spread = _WIDENING_OF_S * 2 / 3 * lax.rsqrt(s_precision * s_mode**2 + df)
+    of_chi = gammaln(df / 2) + (df / 2 - 1) * math.log(2) - LOG_SQRT_2PI
+    constant = df * log(s_mode) - of_chi + log(1.5 * s_spread) + total(log(spreads))
     return Sampler(
         s_mode=s_mode,
-        s_spread=_WIDENING_OF_S * 2 / 3 * lax.rsqrt(s_precision * s_mode**2 + df),
+        s_spread=s_spread,
+        log_constant=jnp.where(largest(fit.precision[1:]) < _TOO_PRECISE * df, constant, jnp.nan),
         start=jnp.concatenate([jnp.zeros_like(contrasts.drift), centres[:, 0]]),
         slopes=jnp.concatenate([slopes, centres[:, 1:].swapaxes(0, 1)], axis=1),
         spreads=spreads,
@@ -85,7 +93,7 @@ def log_weights(sampler: Sampler, df: Array, uniforms: Array) -> Array:
     sums, z, log_weight = lax.fori_loop(0, len(sampler.spreads), draw, (sums, s, log_weight))
     final = (sums + sampler.slopes[-1][:, None] * z)[:contrasts]
     rejected = largest((final < 0) & ~sampler.is_bounded[:, None])
-    return jnp.where(rejected, -jnp.inf, log_weight + total(log(sampler.spreads)))
+    return jnp.where(rejected, -jnp.inf, log_weight)
 
 
 def _draw_above(bound: Array, uniform: Array) -> Array:
@@ -99,8 +107,7 @@ def _draw_s(sampler: Sampler, df: Array, uniform: Array) -> tuple[Array, Array]:
     standard, log_mass = truncated_normal.draw(-centre / spread, uniform)
     u = jnp.maximum(centre + spread * standard, 1e-100)
     s = sampler.s_mode * u * jnp.sqrt(u)
-    log_constant = gammaln(df / 2) + (df / 2 - 1) * math.log(2) - LOG_SQRT_2PI
-    per_node = df * log(sampler.s_mode) + log(1.5 * spread) - log_constant + log_mass
+    per_node = sampler.log_constant + log_mass
     return s, per_node + (1.5 * df - 1) * log(u) + (standard - s) * (standard + s) / 2
 
 
@@ -124,7 +131,7 @@ def _triangulate(loadings: Array, inside: Array, node: Array) -> tuple[Array, Ar
         wall = jnp.argmin(jnp.where(is_open, distance * tie_break, jnp.inf))
         squared_length = jnp.where(is_open[wall], total(rest[wall] ** 2), 1)
         normal = rest[wall] * lax.rsqrt(squared_length) * is_open[wall]
-        column = total(rest * normal, axis=1)
+        column = inner(rest, normal, axis=-2)
         rest = rest - column[:, None] * normal
         is_last = is_open & (total(rest[..., node] ** 2, axis=1) <= _SPENT)
         return (rest, point - column[:, node] * distance[wall]), (column, is_last)
@@ -142,23 +149,30 @@ def _look_ahead(
     function of (1, s, z), and spread.
     """
     size = len(slopes)
-    places = jnp.arange(size)[:, None]
+    places = jnp.arange(size + 1)[:, None]
+    # Row i of a form, times (1, s, z), is the slope of −log(sites) in variable i.
+    weighted = jnp.concatenate([-fit.shift[None, 1:], fit.precision[1:] * slopes])
 
-    def eliminate(form: Array, step: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
-        i, own = step
-        earlier = jnp.concatenate([jnp.ones((1, 1), bool), places < i])
-        later_pull, later = -form[i] * earlier, form[i, i + 1]
-        form += total(by_contrast[:, :, None] * (own[:, None, None] * weighted)[:, None])
-        precision = 1 + form[i, i + 1]
-        expected = -form[i] * earlier / precision
-        tempered = 1 + _TEMPERING * later
-        centre = (later_pull - (1 - _TEMPERING) * later * expected) / tempered
-        return form + form[:, i + 1, None] * expected, (centre, lax.rsqrt(tempered))
+    def row_of_form(i: Array | int, contrasts: Array) -> Array:
+        return inner(weighted, slopes[i] * contrasts[:, None], axis=-2)
 
-    # form[i] · (1, s, z) is the slope of −log(sites) in variable i.
-    by_contrast = slopes.swapaxes(0, 1)
-    weighted = jnp.concatenate([-fit.shift[1:, None], fit.precision[1:, None] * by_contrast], 1)
-    steps = jnp.arange(1, size), is_last
-    empty = jnp.zeros((size, *weighted.shape[1:]))
-    form, draws = lax.scan(eliminate, empty, steps, reverse=True)
-    return 1 + jnp.maximum(form[0, 1], 0), -form[0, 0], *draws
+    def eliminate(
+        state: tuple[Array, Array, Array], step: tuple[Array, Array]
+    ) -> tuple[tuple[Array, Array, Array], tuple[Array, Array]]:
+        # A step's pull is subtracted by the next: here XLA would recompute it for each row.
+        (integrated, pull, passed), (i, own) = state, step
+        integrated -= pull[1:, None] * pull
+        later = integrated[i] + row_of_form(i, passed)
+        whole = later + row_of_form(i, own)
+        to_unit = lax.rsqrt(1 + whole[i + 1])
+        pull = jnp.where(places <= i, whole * to_unit, 0)
+        tempered = 1 + _TEMPERING * later[i + 1]
+        unheeded = (1 - _TEMPERING) * later[i + 1] * pull * to_unit
+        centre = (unheeded - jnp.where(places <= i, later, 0)) / tempered
+        return (integrated, pull, passed | own), (centre, lax.rsqrt(tempered))
+
+    nothing = jnp.zeros((size, size + 1, slopes.shape[-1]))
+    start, steps = (nothing, nothing[0], jnp.zeros_like(is_last[0])), (jnp.arange(1, size), is_last)
+    (integrated, pull, passed), draws = lax.scan(eliminate, start, steps, reverse=True)
+    on_s = integrated[0] - pull[1] * pull + row_of_form(0, passed)
+    return 1 + jnp.maximum(on_s[1], 0), -on_s[0], *draws

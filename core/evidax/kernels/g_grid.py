@@ -14,13 +14,9 @@ from jax import Array, lax
 from jax.scipy.special import gammaln, logsumexp
 from jax.typing import ArrayLike
 
-from evidax.kernels.linear_model import (
-    LinearModel,
-    contrasts_given,
-    log_bayes_factor_given,
-    log_prior,
-)
+from evidax.kernels.linear_model import LinearModel, contrasts_given, log_likelihood, log_prior
 from evidax.numerics.elementary import log, log1p
+from evidax.numerics.linear import total
 from evidax.numerics.student_tail import scaled_tail
 
 NODES = 32  # in a window. One window serves a typical study at ε = 2e-4.
@@ -54,7 +50,13 @@ def grid(model: LinearModel, least_scale: Array, most_scale: Array, depth: Array
 
 def log_bayes_factor(model: LinearModel, scale: Array) -> Array:
     """log B10 of the unrestricted model."""
-    return _log_integral(model, scale, lambda g: jnp.zeros((1, NODES)))[0]
+    # The nodes move with the scale. The prior's own slope, of size 1/scale, would cancel out.
+    fixed = lax.stop_gradient(scale)
+
+    def given(g: Array) -> Array:
+        return log_likelihood(model, g * (scale / fixed) ** 2)[None]
+
+    return model.df / 2 * log1p(total(model.effects**2)) + _log_mean(model, fixed, given, 1)[0]
 
 
 def log_sides(model: LinearModel, row: Array, scale: Array) -> Array:
@@ -67,25 +69,23 @@ def log_sides(model: LinearModel, row: Array, scale: Array) -> Array:
         size = jnp.where(below, -drift, drift) * lax.rsqrt(1 + drift**2)
         smaller = log(tail(size, jnp.ones_like(size))) - model.df / 2 * log1p(drift**2)
         larger = log1p(-jnp.exp(smaller))
-        return jnp.stack([jnp.where(below, smaller, larger), jnp.where(below, larger, smaller)])
+        both = jnp.where(below, smaller, larger), jnp.where(below, larger, smaller)
+        return jnp.stack(both) + log_likelihood(model, g)
 
-    sides = _log_integral(model, scale, given)
+    sides = _log_mean(model, scale, given, 2)
     return -jnp.logaddexp(0, sides[::-1] - sides)
 
 
-def _log_integral(model: LinearModel, scale: Array, log_factors: Callable[[Array], Array]) -> Array:
-    """log E[B10(g)·factor(g)] under the prior, for each row of factors."""
+def _log_mean(
+    model: LinearModel, scale: Array, log_terms: Callable[[Array], Array], count: int
+) -> Array:
+    """The log of the prior's mean of each of `count` functions of g."""
     rule = grid(model, scale, scale, _FULL_DEPTH)
 
-    def window(index: Array) -> Array:
+    def add_window(index: Array, so_far: Array) -> Array:
         log_g = rule.window(index)
-        g = jnp.exp(log_g)
-        terms = log_prior(log_g, scale) + log_bayes_factor_given(model, g) + log_factors(g)
-        return logsumexp(terms, axis=1)
+        terms = log_prior(log_g, scale) + log_terms(jnp.exp(log_g))
+        return jnp.logaddexp(so_far, logsumexp(terms, axis=1))
 
-    def add_window(index: Array, total: Array) -> Array:
-        return jnp.logaddexp(total, window(index))
-
-    nothing = jnp.full_like(log_factors(jnp.ones(NODES))[:, 0], -jnp.inf)
-    total: Array = lax.fori_loop(0, rule.windows, add_window, nothing)
-    return total + jnp.log(rule.step)
+    log_sum: Array = lax.fori_loop(0, rule.windows, add_window, jnp.full(count, -jnp.inf))
+    return log_sum + jnp.log(rule.step)

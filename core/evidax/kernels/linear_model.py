@@ -32,11 +32,10 @@ class Contrasts(NamedTuple):
     loadings: Array  # (contrasts, effects, nodes); rows have length 1, or 0 for padding
 
 
-def log_bayes_factor_given(model: LinearModel, g: Array) -> Array:
-    """log B10(g), against the model with no effects."""
+def log_likelihood(model: LinearModel, g: Array) -> Array:
+    """log B10(g) without its factor Q(0)^(ν/2), whose rounding error could swamp the rest."""
     gain = model.precisions[:, None] * g
-    explained = total(model.effects[:, None] ** 2 * gain / (1 + gain))
-    return model.df / 2 * log1p(explained / _squares(model, g)) - total(log1p(gain)) / 2
+    return -(model.df * log1p(_shrunk_squares(model, g)) + total(log1p(gain))) / 2
 
 
 def log_prior(log_g: Array, scale: Array) -> Array:
@@ -48,12 +47,14 @@ def contrasts_given(model: LinearModel, rows: Array, g: Array) -> Contrasts:
     """The posterior of rows·η."""
     precisions = model.precisions[:, None]
     variance = g / (1 + precisions * g)
-    mean = model.effects[:, None] * jnp.sqrt(precisions) * variance * lax.rsqrt(_squares(model, g))
+    to_sigma = lax.rsqrt(1 + _shrunk_squares(model, g))
+    mean = model.effects[:, None] * jnp.sqrt(precisions) * variance * to_sigma
     loadings = rows[:, :, None] * jnp.sqrt(variance)
     squared_length = total(loadings**2, axis=1)
     to_unit = lax.rsqrt(jnp.where(squared_length > 0, squared_length, 1))
     return Contrasts(total(rows[:, :, None] * mean, axis=1) * to_unit, loadings * to_unit[:, None])
 
 
-def _squares(model: LinearModel, g: Array) -> Array:
-    return 1 + total(model.effects[:, None] ** 2 / (1 + model.precisions[:, None] * g))
+def _shrunk_squares(model: LinearModel, g: Array) -> Array:
+    """Q(g) − 1."""
+    return total(model.effects[:, None] ** 2 / (1 + model.precisions[:, None] * g))

@@ -7,6 +7,7 @@ NumPy's or JAX's, with one leading axis over studies; the caller says how to int
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -48,12 +49,12 @@ class Studies:
             return Probability(inside, outside, no_error, no_error)
         # With the same draws, mirrored hypotheses would err together, and their sum by more.
         key = self.design.key ^ row_key(0, restriction.rows.reshape(1, -1))
-        return self.integrals.many_rows(model, rows, self.scale, key, self.tolerance)
+        return self.integrals.many_rows(model, rows, self.scale, key, self._allowed(restriction))
 
     def prior(self, restriction: Restriction) -> Probability:
         if restriction.log_prior is not None or not len(restriction.rows):
             return self._exactly(restriction.log_prior or 0.0)
-        xp, key, tolerance = self.xp, self.design.prior_key, self.tolerance
+        xp, key, tolerance = self.xp, self.design.prior_key, self._allowed(restriction)
         if key is None:
             rows, key = self.rows_on_effects(restriction), ~self.design.key
         else:
@@ -98,6 +99,11 @@ class Studies:
     def rows_on_effects(self, restriction: Restriction) -> Any:
         rows = restriction.rows @ self.fit(restriction.subspace)[1]
         return rows / abs(rows).max(-1, keepdims=True)
+
+    def _allowed(self, restriction: Restriction) -> float:
+        """Where a study's own prior is simulated too, the two errors share the tolerance."""
+        both = self.design.prior_key is None and len(restriction.rows) > MOST_ROWS_IN_CLOSED_FORM
+        return self.tolerance / math.sqrt(2) if both else self.tolerance
 
     def _log_bayes_factor(self, subspace: Subspace) -> Any:
         if not subspace.basis.size:

@@ -21,12 +21,7 @@ from jax.typing import ArrayLike
 
 from evidax.kernels import cone_sampler, g_grid
 from evidax.kernels.g_grid import NODES
-from evidax.kernels.linear_model import (
-    LinearModel,
-    contrasts_given,
-    log_bayes_factor_given,
-    log_prior,
-)
+from evidax.kernels.linear_model import LinearModel, contrasts_given, log_likelihood, log_prior
 from evidax.numerics import quasi_random
 from evidax.numerics.elementary import log
 from evidax.numerics.linear import total
@@ -43,7 +38,7 @@ _NEAR_ONE = 0.9  # above this, draws from inside see too little of the outside t
 _BAND_START, _BAND_RATIO = 0.13, 16.0  # one band, 0.13 to 2.08, holds the scales in common use
 # Places in a band, and their weights, at which the nodes' shares are judged.
 _ANCHORS, _ANCHOR_WEIGHTS = (0.1, 0.3, 0.5, 0.7, 0.9), (0.1, 0.2, 0.4, 0.2, 0.1)
-_INSIDE, _OUTSIDE, _ALL = range(3)  # the regions over which w(g) = prior(g)·B10(g) is summed
+_INSIDE, _OUTSIDE, _ALL = range(3)  # the regions over which w(g) ∝ prior(g)·B10(g) is summed
 
 
 class Probability(NamedTuple):
@@ -146,9 +141,9 @@ def _integrate(
 ) -> tuple[Array, Array, Array]:
     """log Σ w(g)·Pr[rows·η > 0 | g, y] over one window, its standard error, and log Σ w(g)."""
     g = jnp.exp(log_g)
-    log_likelihood = log_bayes_factor_given(model, g)
+    log_given = log_likelihood(model, g)
     anchors = least_scale * _BAND_RATIO ** jnp.array(_ANCHORS)
-    log_posteriors = lax.stop_gradient(log_likelihood) + log_prior(log_g, anchors[:, None])
+    log_posteriors = lax.stop_gradient(log_given) + log_prior(log_g, anchors[:, None])
     sampler = cone_sampler.prepare(
         contrasts_given(model, rows, g), model.df, log_posteriors[len(_ANCHORS) // 2]
     )
@@ -156,7 +151,7 @@ def _integrate(
     guess = cone_sampler.log_weights(*lax.stop_gradient((sampler, model.df)), medians)
     nodes, counts = _allocate(log_posteriors + guess)
     sampler = jax.tree.map(lambda by_node: by_node[..., nodes], sampler)
-    log_nodes = log_likelihood + log_prior(log_g, scale)
+    log_nodes = log_given + log_prior(log_g, scale)
     log_strata = (log_nodes - log(counts))[nodes]
 
     def add_round(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:

@@ -15,6 +15,12 @@ def total(terms: Array, axis: int = 0) -> Array:
     return functools.reduce(jnp.add, jnp.unstack(terms, axis=axis))
 
 
+def inner(left: Array, right: Array, axis: int = 0) -> Array:
+    """`total(left * right, axis)`, without storing the products. Both need that axis in full."""
+    pairs = zip(jnp.unstack(left, axis=axis), jnp.unstack(right, axis=axis), strict=True)
+    return functools.reduce(jnp.add, (a * b for a, b in pairs))
+
+
 def largest(terms: Array, axis: int = 0) -> Array:
     """The maximum over one axis."""
     return functools.reduce(jnp.maximum, jnp.unstack(terms, axis=axis))

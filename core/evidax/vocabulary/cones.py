@@ -64,14 +64,18 @@ def exact_log_probability(rows: Floats) -> float | None:
 
 
 def log_orthant_probability(rows: Any) -> Any:
-    """The same for up to three independent rows, from their angles, in NumPy or JAX."""
+    """The same for up to three independent rows, from their angles, in NumPy or JAX.
+
+    It is NaN for a cone so thin that rounding in the angles would show.
+    """
     xp, count = rows.__array_namespace__(), rows.shape[-2]
     unit = xp.unstack(rows / xp.linalg.vector_norm(rows, axis=-1, keepdims=True), axis=-2)
     angles = xp.zeros(rows.shape[:-2])
     for u, v in itertools.combinations(unit, 2):
         apart, together = (xp.linalg.vector_norm(w, axis=-1) for w in (u - v, u + v))
         angles += 2 * xp.atan2(apart, together)
-    return xp.log(0.5 - angles / (2 ** (count - 1) * math.pi))
+    probability = 0.5 - angles / (2 ** (count - 1) * math.pi)
+    return xp.log(xp.where(probability > _ROUNDING, probability, xp.nan))
 
 
 def _log_share_of_orderings(rows: Floats) -> float:

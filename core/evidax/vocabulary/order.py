@@ -78,24 +78,15 @@ class OrderOptions(SamplerOptions):
             rivals = ("encompassing",) if has_null else ("null", "encompassing")
         if "complement" in rivals and not restrictions.complement:
             raise ArgumentError("rivals", "these hypotheses leave no complement")
-        weights = np.array(self.prior_weights or [1.0] * len(hypotheses + rivals), float)
-        if len(weights) != len(hypotheses + rivals):
-            listed = ", ".join((f"{len(hypotheses)} for the hypotheses", *rivals))
-            message = f"needs {len(hypotheses + rivals)} entries ({listed}), not {len(weights):,}"
-            raise ArgumentError("prior_weights", message)
-        weights /= weights.max()
-        return ModelSet(hypotheses, rivals, weights / weights.sum())
+        return ModelSet.weighted(hypotheses, rivals, self.prior_weights)
 
     def describe(self, restrictions: Restrictions) -> str:
         """How the probabilities are found, and the model set, for a `method` sentence."""
         text = f"Probabilities are integrated to a tolerance of {self.tolerance:g}."
         if self.method == "nuts":
             text = f"Probabilities are counted from {self.chains * self.draws:,} NUTS draws."
-        if models := self.model_set(restrictions):
-            pairs = zip(models.hypotheses + models.rivals, models.weights, strict=True)
-            listed = "; ".join(f"{model} ({weight:.3g})" for model, weight in pairs)
-            text += f" Models, with their prior probabilities: {listed}."
-        return text
+        models = self.model_set(restrictions)
+        return f"{text} {models.describe()}" if models else text
 
     def cost(self, restrictions: Restrictions) -> float:
         """Estimated microseconds of one core for a typical study."""
@@ -114,6 +105,35 @@ class ModelSet:
     hypotheses: tuple[str, ...]
     rivals: tuple[str, ...]
     weights: Floats
+
+    @classmethod
+    def weighted(
+        cls, hypotheses: tuple[str, ...], rivals: tuple[str, ...], given: Sequence[float] | None
+    ) -> "ModelSet":
+        count = len(hypotheses + rivals)
+        weights = np.array(given or [1.0] * count, float)
+        if len(weights) != count:
+            listed = ", ".join((f"{len(hypotheses)} for the hypotheses", *rivals))
+            message = f"needs {count} entries ({listed}), not {len(weights):,}"
+            raise ArgumentError("prior_weights", message)
+        weights /= weights.max()
+        return cls(hypotheses, rivals, weights / weights.sum())
+
+    def describe(self) -> str:
+        pairs = zip(self.hypotheses + self.rivals, self.weights, strict=True)
+        listed = "; ".join(f"{model} ({weight:.3g})" for model, weight in pairs)
+        return f"Models, with their prior probabilities: {listed}."
+
+    def probabilities(self, log_bf_re: Floats, log_bf_e0: Any, log_bf_ce: Any) -> Floats:
+        """Each study's posterior, from factors over the encompassing model e.
+
+        The null's and the complement's have a value per study, or are None if it is no rival.
+        """
+        rivals = {"encompassing": np.zeros(len(log_bf_re)), "complement": log_bf_ce}
+        others = (-log_bf_e0 if name == "null" else rivals[name] for name in self.rivals)
+        logs = np.where(self.weights > 0, np.column_stack([log_bf_re, *others]), -np.inf)
+        odds = self.weights * np.exp(logs - logs.max(1, keepdims=True))
+        return np.asarray(odds / odds.sum(1, keepdims=True))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
