@@ -34,18 +34,19 @@ class Path(NamedTuple):
 
 def fit(y: Any, x: Any, intercept: bool) -> Fit:
     xp = y.__array_namespace__()
-    data = xp.concat([x, y[..., None]], axis=-1)
-    rounding = _CONSTANT * abs(data).max(-2, keepdims=True)
+    n, p = x.shape[-2:]
+    # With the observations contiguous, NumPy's loops are long and LAPACK need not transpose.
+    data = xp.concat([x, y[..., None]], axis=-1).mT.copy()
+    size = abs(data).max(-1, keepdims=True)
     if intercept:
-        data = data - data[..., :1, :]  # exact for a large common offset, unlike the mean
-        data = data - data.mean(-2, keepdims=True)
-    size = abs(data).max(-2, keepdims=True)
-    data = data / xp.where(size > rounding, size, xp.inf)
-    triangle = xp.linalg.qr(data, mode="r")
-    left_over, length = abs(xp.linalg.diagonal(triangle)), xp.linalg.norm(triangle, axis=-2)
+        data = data - data[..., :1]  # exact for a large common offset, unlike the mean
+        data -= data.mean(-1, keepdims=True)
+    data /= xp.where(size > 0, size, 1)
+    triangle = xp.linalg.qr(data.mT, mode="r")
+    length = xp.linalg.norm(triangle, axis=-2)
+    left_over = xp.where(length > _CONSTANT * n**0.5, abs(xp.linalg.diagonal(triangle)), 0)
     is_collinear = (left_over <= _COLLINEAR * length)[..., :-1].any(-1)
     is_perfect = left_over[..., -1] <= _PERFECT * length[..., -1]
-    n, p = x.shape[-2:]
     stand_in = xp.broadcast_to(xp.eye(p + 1), triangle.shape)
     triangle = xp.where((is_collinear | is_perfect)[..., None, None], stand_in, triangle)
     return Fit(triangle, n - p - intercept, is_collinear, is_perfect)

@@ -11,11 +11,11 @@ from evidax.vocabulary.problems import ArgumentError, Cause
 _MOST_OBSERVATIONS = 10**8
 _MOST_NAMES, _LONGEST_NAME = 1000, 200
 
-Y = Column("y", "The response of each observation.", typical=0, lower=-1e150, upper=1e150, axes=1)
+Y = Column("y", "The response of each observation.", typical=0.0, lower=-1e150, upper=1e150, axes=1)
 X = Column(
     "x",
     "The predictors: a row per observation and a column per predictor.",
-    typical=0,
+    typical=0.0,
     lower=-1e150,
     upper=1e150,
     axes=2,
