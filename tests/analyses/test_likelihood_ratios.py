@@ -51,6 +51,19 @@ def test_regression_matches_the_oracle_far_into_the_tail(most):
     assert error(log_above, expected) < 1e-9
 
 
+def test_a_threshold_within_the_narrow_bulk_of_the_variance_is_integrated_to_its_end():
+    squares = -2 * np.log(1e-300) * (1 + np.linspace(-1e-4, 2e-4, 7))
+    result = evidax.lr_normal(squares**0.5, 1e9, 1e-300)
+    expected = [regression_log_above(square, 1e9, 1, 1e-300) for square in squares]
+    assert error(result.log_probability_above, expected) < 3e-10
+
+
+def test_a_tiny_probability_keeps_its_digits():
+    t = np.array([1e-30, 1e-12, 1e-5])
+    below = evidax.lr_normal(t, 24, 1).probability_below
+    assert error(below / (2 * t * stats.t.pdf(0, 24)), 1) < 1e-9
+
+
 @pytest.mark.parametrize(
     "study",
     [
@@ -66,7 +79,7 @@ def test_regression_matches_the_oracle_far_into_the_tail(most):
 def test_binomial_matches_the_oracle_at_the_extremes(study):
     *data, a, b, k = study
     result = evidax.lr_binomial(*data, k, prior=evidax.Beta(a, b))
-    assert error(result.log_probability_above, binomial_log_above(*study)) < 1e-9
+    assert error(result.log_probability_above, float(binomial_log_above(*study))) < 1e-9
 
 
 def test_reproduces_the_paper():
@@ -113,6 +126,12 @@ def test_a_specified_alternative_scales_the_posterior_of_the_variance():
     general = evidax.lr_normal(2, 24, [0.1, 1, 20]).probability_below
     expected = [w.sf(limits / 3.75), w.cdf(limits / -5), [0, 0, 1], general]
     assert error(result.probability_below, expected) < 1e-10
+
+
+def test_the_nearer_of_two_means_is_favoured_however_slightly_and_a_tie_is_certain():
+    result = evidax.lr_normal([1e-60, 1e-200, 0], 24, 1, t_alternative=[0, 0, 1e-200])
+    assert list(result.probability_below) == [1, 1, 0]
+    assert evidax.lr_normal(2, 24, 3, t_alternative=-2).log_probability_above == -np.inf
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.likelihood_ratio import RatioOptions, ThresholdOptions
 
 # The larger size keeps a loop's arrays in the cache.
-SIZES = (32, 4096)
+SIZES = (32, 2048)
 
 
 def ratio_values(distribution: Any, options: RatioOptions) -> dict[str, Floats]:

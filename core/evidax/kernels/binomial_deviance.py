@@ -5,21 +5,23 @@ is convex in logit θ, so D exceeds a value on one interval of θ, whose posteri
 of a beta distribution.
 """
 
+import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
-from evidax.kernels.deviance import Rows
+from evidax.kernels.deviance import Rows, search_quantile
 from evidax.kernels.deviance_sampling import Proposal, propose_beta
 from evidax.kernels.normal_deviance import AsymptoticDeviance
 from evidax.numerics import beta
-from evidax.numerics.elementary import log1p
+from evidax.numerics.elementary import log, log1p
 from evidax.numerics.log_concave import Tails, log_add
 
 # Stands in for a count of 0, so that logit θ̂ is finite. No result changes in any digit.
 _NEGLIGIBLE_COUNT = 1e-100
-_LARGEST_DEVIANCE_PER_TRIAL = 200.0  # −2 log θ, at the most extreme θ that a prior can support
+_LEAST_SHORTFALL = 1e-60  # a smaller quantile is lost to rounding beside that of any other null
+_MOST_SHORTFALL_PER_TRIAL = 100.0  # −log θ, at the most extreme θ that a prior can support
 
 
 class BinomialDeviance(NamedTuple):
@@ -32,8 +34,20 @@ class BinomialDeviance(NamedTuple):
     prior_b: Rows
 
     def log_tails(self, deviance: Array) -> Tails:
+        return self._log_tails_at(self._shortfall(beta.logit(self.null)) - deviance / 2)
+
+    def quantile(self, level: Array) -> Array:
+        def log_tails(minus_log_depth: Array) -> Tails:
+            return self._log_tails_at(jnp.exp(-minus_log_depth))
+
+        lower = -log(_MOST_SHORTFALL_PER_TRIAL * self.trials)
+        upper = jnp.full_like(lower, -math.log(_LEAST_SHORTFALL))
+        depth = jnp.exp(-search_quantile(log_tails, level, lower, upper))
+        return 2 * (self._shortfall(beta.logit(self.null)) - depth)
+
+    def _log_tails_at(self, depth: Array) -> Tails:
+        """The tails of D where the shortfall is `depth`."""
         hits, misses = self._counts
-        depth = self._shortfall(beta.logit(self.null)) - deviance / 2
         reachable = depth > 1e-29 * hits * misses / self.trials  # else the interval has no width
         offsets = beta.offsets(jnp.where(reachable, depth, 1), hits, misses)
         ends = beta.log_tails(beta.mode(hits, misses) + jnp.stack(offsets), *self._posterior)
@@ -48,10 +62,6 @@ class BinomialDeviance(NamedTuple):
         return Tails(
             jnp.where(reachable, tails.lower, 0), jnp.where(reachable, tails.upper, -jnp.inf)
         )
-
-    def bounds(self) -> tuple[Array, Array]:
-        reach = _LARGEST_DEVIANCE_PER_TRIAL * self.trials
-        return -reach, reach
 
     def propose(self, first: Array, second: Array) -> Proposal:
         logit, chance = propose_beta(first, *self._posterior)

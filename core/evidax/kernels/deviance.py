@@ -3,6 +3,7 @@
 LR < k is the event D > −2 log k.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -24,8 +25,8 @@ class Deviance(Protocol):
     def log_tails(self, deviance: Array) -> Tails:
         """log Pr[D ≤ deviance | y] and log Pr[D > deviance | y]."""
 
-    def bounds(self) -> tuple[Array, Array]:
-        """Values that enclose all quantiles from level 1e-6 to 1 − 1e-6."""
+    def quantile(self, level: Array) -> Array:
+        """The deviance below which that share of the posterior lies."""
 
 
 class PosteriorRatio(NamedTuple):
@@ -54,13 +55,17 @@ def for_valid_k(ratio: PosteriorRatio, k: Array) -> PosteriorRatio:
 
 @jax.jit
 def quantile(distribution: Deviance, level: Array) -> Array:
-    """The deviance below which that share of the posterior lies."""
+    return distribution.quantile(level)
+
+
+def search_quantile(
+    log_tails: Callable[[Array], Tails], level: Array, lower: Array, upper: Array
+) -> Array:
+    """The point between the bounds whose lower tail has that probability."""
     log_odds = log(level) - log1p(-level)
 
-    def excess(stretched: Array) -> Array:
-        lower, upper = distribution.log_tails(jnp.sinh(stretched))
-        return lower - upper - log_odds
+    def excess(point: Array) -> Array:
+        below, above = log_tails(point)
+        return below - above - log_odds
 
-    # On this scale, bisection finds a root of any magnitude in a few steps.
-    lower, upper = (jnp.arcsinh(bound) for bound in distribution.bounds())
-    return jnp.sinh(increasing_root(excess, lower, upper))
+    return increasing_root(excess, lower, upper)

@@ -44,9 +44,12 @@ def summarise(
         result = across(probabilities, distribution, k)
     if options.quantiles:
         levels = np.array(options.quantiles)
-        both = across(quantile, distribution, np.stack([levels, 1 - levels]))
-        # LR falls as D grows, so its quantiles mirror those of D.
+        # LR falls as D grows, so its quantiles mirror those of D. Symmetric levels serve twice.
+        both = np.stack([levels, 1 - levels])
+        _, distinct, place = np.unique(both.round(15), return_index=True, return_inverse=True)
+        found = across(quantile, distribution, both.ravel()[distinct])
+        own, mirrored = place.reshape(both.shape)
         result = result._replace(
-            deviance_quantiles=both[..., 0, :], log_lr_quantiles=-both[..., 1, :] / 2
+            deviance_quantiles=found[..., own], log_lr_quantiles=-found[..., mirrored] / 2
         )
     return PosteriorRatio(*result)

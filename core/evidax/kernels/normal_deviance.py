@@ -3,21 +3,20 @@
 W = s²/σ² has the posterior χ²_ν/ν, and is independent of the χ² variables below.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from evidax.kernels.deviance import Rows
+from evidax.kernels.deviance import Rows, search_quantile
 from evidax.kernels.deviance_sampling import Proposal, propose_gamma
-from evidax.numerics import gamma, gamma_difference
-from evidax.numerics.elementary import log, log1p
+from evidax.numerics import gamma_difference, gamma_tails
 from evidax.numerics.log_concave import Tails
-from evidax.numerics.roots import increasing_root
 
 _NEGLIGIBLE = 1e-99  # stands in for a statistic of 0, by which the integrals cannot divide
-_LARGEST_W = 30.0  # beyond the quantile at 1 − 1e-6, for any ν ≥ 1
+_SMALLEST_MEAN = 1e-280  # by which any deviance times any df can be divided
 
 
 class MeanDeviance(NamedTuple):
@@ -30,8 +29,8 @@ class MeanDeviance(NamedTuple):
         square = self.t**2 + _NEGLIGIBLE
         return gamma_difference.log_tails_at_half(deviance / 2, square / 2, self.df / 2)
 
-    def bounds(self) -> tuple[Array, Array]:
-        return self._as_regression().bounds()
+    def quantile(self, level: Array) -> Array:
+        return _quantile(self.log_tails, level, *self._as_regression())
 
     def propose(self, first: Array, second: Array) -> Proposal:
         return self._as_regression().propose(first, second)
@@ -52,8 +51,8 @@ class RegressionDeviance(NamedTuple):
         mean = half * (self.f + _NEGLIGIBLE)
         return gamma_difference.log_tails(deviance / 2, mean, self.df / 2, half)
 
-    def bounds(self) -> tuple[Array, Array]:
-        return -_largest_chi_square(self.dimension), _LARGEST_W * self.dimension * self.f + 1
+    def quantile(self, level: Array) -> Array:
+        return _quantile(self.log_tails, level, *self)
 
     def propose(self, first: Array, second: Array) -> Proposal:
         w, w_chance = propose_gamma(first, self.df / 2)
@@ -73,13 +72,16 @@ class SpecifiedDeviance(NamedTuple):
         return (self.t - self.t_alternative) * (self.t + self.t_alternative)
 
     def log_tails(self, deviance: Array) -> Tails:
-        # Where the two means fit alike D is 0, which is to count as at or below 0.
-        mean = jnp.where(jnp.abs(self._mean) > _NEGLIGIBLE, self._mean, -_NEGLIGIBLE)
-        return gamma.log_tails(self.df / 2 * (deviance / mean), self.df / 2).swapped(mean < 0)
+        size = jnp.maximum(jnp.abs(self._mean), _SMALLEST_MEAN)
+        # Not the mean's sign, which underflows. A tie makes D = 0, which is at or below 0.
+        t, other = jnp.abs(self.t), jnp.abs(self.t_alternative)
+        w = jnp.where(t > other, deviance, -deviance) / size
+        lower, upper = gamma_tails.log_tails(self.df / 2 * w, self.df / 2).swapped(t <= other)
+        return Tails(jnp.where((t == other) & (deviance < 0), -jnp.inf, lower), upper)
 
-    def bounds(self) -> tuple[Array, Array]:
-        reach = _LARGEST_W * jnp.abs(self._mean)
-        return -reach, reach
+    def quantile(self, level: Array) -> Array:
+        half = self.df / 2
+        return jnp.asarray(self._mean * gamma_tails.quantile(level, half, self._mean < 0) / half)
 
     def propose(self, first: Array, second: Array) -> Proposal:
         w, chance = propose_gamma(first, self.df / 2)
@@ -93,28 +95,25 @@ class AsymptoticDeviance(NamedTuple):
     dimension: Rows
 
     def log_tails(self, deviance: Array) -> Tails:
-        lower, upper = gamma.log_tails((self.statistic - deviance) / 2, self.dimension / 2)
+        lower, upper = gamma_tails.log_tails((self.statistic - deviance) / 2, self.dimension / 2)
         return Tails(upper, lower)
 
-    def bounds(self) -> tuple[Array, Array]:
-        return self.statistic - _largest_chi_square(self.dimension), self.statistic + 1
+    def quantile(self, level: Array) -> Array:
+        return jnp.asarray(self.statistic - chi_square_statistic(level, self.dimension))
 
 
 @jax.jit
 def chi_square_statistic(p_value: Array, dimension: Array) -> Array:
     """The value that χ² of that dimension exceeds with probability p, from 1e-307 to 1."""
     certain = p_value == 1
-    p_value = jnp.where(certain, 0.5, p_value)
-    log_odds = log1p(-p_value) - log(p_value)
-
-    def excess(log_statistic: Array) -> Array:
-        lower, upper = gamma.log_tails(jnp.exp(log_statistic) / 2, dimension / 2)
-        return lower - upper - log_odds
-
-    smallest, largest = jnp.full_like(p_value, -80), log(2 * dimension + 3000)
-    return jnp.where(certain, 0, jnp.exp(increasing_root(excess, smallest, largest)))
+    half = gamma_tails.quantile(jnp.where(certain, 0.5, p_value), dimension / 2, is_upper=True)
+    return jnp.where(certain, 0, 2 * half)
 
 
-def _largest_chi_square(dimension: Array) -> Array:
-    """Beyond the quantile at 1 − 1e-6."""
-    return 2 * dimension + 50
+def _quantile(
+    log_tails: Callable[[Array], Tails], level: Array, f: Array, dimension: Array, df: Array
+) -> Array:
+    bounds = gamma_difference.bounds(level, dimension / 2 * f, df / 2, dimension / 2)
+    # On this scale, bisection finds a root of any magnitude in a few steps.
+    lower, upper = (jnp.arcsinh(2 * bound) for bound in bounds)
+    return jnp.sinh(search_quantile(lambda x: log_tails(jnp.sinh(x)), level, lower, upper))

@@ -11,11 +11,12 @@ from jax import Array, lax
 
 from evidax.numerics.derivatives import elementwise
 from evidax.numerics.elementary import log, log1p
+from evidax.numerics.fusion import once
 from evidax.numerics.gamma import stirling_error
-from evidax.numerics.log_concave import Tails, expm1, mills_ratio
+from evidax.numerics.log_concave import DEPTH, Tails, expm1, mills_ratio
 
 _LINEAR_FROM = 330.0  # log(1 + x·e^u) is linear here for any x ≥ 1e-120, and e^2u is finite
-_NEWTON_STEPS = 5  # from `offsets`' start, these reach rounding error
+_EXACT_STEPS, _ROUGH_STEPS = 5, 2  # of Newton's method: to rounding error, and to a few percent
 
 
 def logit(x: Array) -> Array:
@@ -36,18 +37,8 @@ def drop(offset: Array, a: Array, b: Array) -> Array:
 def offsets(depth: Array, a: Array, b: Array) -> tuple[Array, Array]:
     """The negative and the positive offset at which `drop` is `depth`, above 1e-29·ab/(a + b)."""
     smaller, total = jnp.where(a > b, b, a), a + b
-    share = smaller / total
-    variance = smaller * (1 - share)
-
-    def newton_step(_: int, u: Array) -> Array:
-        growth = expm1(jnp.minimum(u, _LINEAR_FROM))
-        excess = _rise(u, share, smaller, total) - depth
-        return u - excess * (1 + share * growth) / (variance * growth)
-
-    # The drop is convex, so Newton's method converges from anywhere on the right side of 0.
-    # It would be slow where the drop grows exponentially, and there this start is nearly exact.
-    start = log1p(depth / variance + jnp.sqrt(2 * depth / variance))
-    left, right = lax.fori_loop(0, _NEWTON_STEPS, newton_step, jnp.stack([-start, start]))
+    side = jnp.stack([-jnp.ones_like(total), jnp.ones_like(total)])
+    left, right = _reach(depth, side, smaller / total, smaller, total, 0, _EXACT_STEPS)
     return jnp.where(a > b, -right, left), jnp.where(a > b, -left, right)
 
 
@@ -78,17 +69,44 @@ def _outer_ratio(s: Array, a: Array, b: Array) -> tuple[Array, Array]:
         odds / (1 + odds), jnp.where(mirrored, b, a), jnp.where(mirrored, a, b)
     )
     # Computed once: near the mode, a second rounding of it could have the other sign.
-    slope = lax.optimization_barrier(lax.stop_gradient((a + b) * x - a))
+    slope = once(lax.stop_gradient((a + b) * x - a))
     return log(_mills_ratio(x, a, b, slope)), (slope > 0) != mirrored
 
 
 @elementwise
 def _mills_ratio(x: Array, a: Array, b: Array, slope: Array) -> Array:
-    curvature = (a + b) * x * (1 - x)
-    return mills_ratio(lambda u: _rise(u, x, a, a + b), slope, curvature, jnp.minimum(a, b))
+    side = jnp.where(slope > 0, 1.0, -1.0)
+    end = _reach(DEPTH, side, *lax.stop_gradient((x, a, a + b, slope)), _ROUGH_STEPS)
+    length = 1 / jnp.maximum(jnp.abs(slope) + jnp.sqrt((a + b) * x * (1 - x)), 1)
+    return mills_ratio(lambda u: _rise(u, x, a, a + b), end, length, jnp.minimum(a, b))
+
+
+def _reach(
+    depth: Array | float,
+    side: Array,
+    x: Array,
+    a: Array,
+    total: Array,
+    slope: Array | float,
+    steps: int,
+) -> Array:
+    """The u of that sign at which `_rise`, whose slope at 0 is 0 or of that sign, is `depth`."""
+    curvature = total * x * (1 - x)
+
+    def newton_step(_: int, u: Array) -> Array:
+        growth = expm1(jnp.minimum(u, _LINEAR_FROM))
+        excess, spread = _rise(u, x, a, total) - depth, 1 + x * growth
+        return u - excess * spread / (slope * spread + curvature * growth)
+
+    # The rise is convex, so Newton's method converges from anywhere on the right side of 0.
+    # It would be slow where the rise grows exponentially, and there this start is nearly exact.
+    ratio = depth / jnp.maximum(curvature, 1e-280)
+    start = jnp.minimum(log1p(ratio + jnp.sqrt(2 * ratio)), depth / jnp.abs(slope))
+    return jnp.asarray(lax.fori_loop(0, steps, newton_step, side * lax.stop_gradient(start)))
 
 
 def _rise(u: Array, x: Array, a: Array, total: Array) -> Array:
     """The fall in log density from logit(x) to logit(x) + u, accurate for x ≤ ½."""
-    curved = jnp.minimum(u, _LINEAR_FROM)
-    return total * (log1p(x * expm1(curved)) + (u - curved)) - a * u
+    # As u − curved, the straight part would cancel a tiny slope in reverse mode.
+    curved, straight = jnp.minimum(u, _LINEAR_FROM), jnp.maximum(u - _LINEAR_FROM, 0)
+    return total * (log1p(x * expm1(curved)) + straight) - a * u

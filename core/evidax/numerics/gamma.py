@@ -1,4 +1,4 @@
-"""The gamma distribution of unit scale, for shapes from 1e-3 to 1e15.
+"""The gamma density of unit scale, for shapes from 1e-3 to 1e15.
 
 In log x its density is log-concave: √(a/2π) · exp(−drop − stirling_error(a)), where the drop
 from the mode is a·(x/a − 1 − log(x/a)). No term of that form is larger than the result.
@@ -9,13 +9,10 @@ import math
 import jax.numpy as jnp
 from jax import Array
 
-from evidax.numerics.derivatives import elementwise
 from evidax.numerics.elementary import log, polynomial
-from evidax.numerics.log_concave import Tails, expm1, mills_ratio
 
 _SHIFT = 10  # from here on, Stirling's series below reaches rounding error
 _STIRLING = [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156]
-_SMALLEST_X = 1e-280  # keeps x/a within the range of `log`
 
 
 def stirling_error(a: Array) -> Array:
@@ -37,21 +34,3 @@ def log_peak(a: Array) -> Array:
 def drop(ratio: Array, a: Array) -> Array:
     """How far below its peak the log density of log x is at x = ratio·a."""
     return a * (ratio - 1 - log(ratio))
-
-
-def log_tails(x: Array, a: Array) -> Tails:
-    """The logs of the regularised incomplete gamma functions P(a, x) and Q(a, x), for any x."""
-    inside = x > _SMALLEST_X
-    x, a = jnp.broadcast_arrays(jnp.where(inside, x, a), a)
-    log_tail = log_peak(a) - drop(x / a, a) + log(_mills_ratio(x, a))
-    lower, upper = Tails.from_one(log_tail, x > a)
-    return Tails(jnp.where(inside, lower, -jnp.inf), jnp.where(inside, upper, 0))
-
-
-@elementwise
-def _mills_ratio(x: Array, a: Array) -> Array:
-    def rise(u: Array) -> Array:
-        u = jnp.minimum(u, 100)  # the integrand is long since 0, and its slope must be too
-        return x * expm1(u) - a * u
-
-    return mills_ratio(rise, x - a, x, a)

@@ -5,10 +5,11 @@ The area beyond a point, over the density at that point, is Mills's ratio
     ∫₀^∞ exp(−rise(u)) du,    rise(u) = the fall in log density at distance u from the point.
 
 Away from the mode the integrand lies between a half Gaussian and an exponential, whatever the
-parameters, so one short double-exponential rule serves. Continued fractions, in contrast,
-need ever more terms as the parameters grow.
+parameters, so one short Gauss rule up to where it dies serves. Continued fractions, in
+contrast, need ever more terms as the parameters grow.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,18 +17,15 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from numpy.polynomial import legendre
+from numpy.typing import NDArray
 
 from evidax.numerics.elementary import log1p, polynomial
+from evidax.numerics.fusion import once
 
-# Nodes u = exp(τ − e^(−τ))/10. Lopsided densities need all 350; the rest take every third of
-# the first 258, which is 86. Both reach 1e-10.
-_STEP, _NODE_COUNT = 0.035, 350
-_STRIDE, _USUAL_END = 3, 258
-_TAU = -3.0 + _STEP * np.arange(_NODE_COUNT)
-_NODES = np.exp(_TAU - np.exp(-_TAU)) / 10
-_WEIGHTS = _STEP * _NODES * (1 + np.exp(-_TAU))
-_USUAL_WEIGHTS = np.zeros(_NODE_COUNT)
-_USUAL_WEIGHTS[:_USUAL_END:_STRIDE] = _STRIDE * _WEIGHTS[:_USUAL_END:_STRIDE]
+DEPTH = 28.0  # the integral ends at this rise, which leaves out 7e-13 of it
+_USUAL_NODES, _LOPSIDED_NODES = 24, 96  # both reach 1e-11
+_EVEN_LENGTHS = 3.0  # the nodes spread out exponentially beyond this many lengths
 _SMALLEST_USUAL_SHAPE = 0.5
 
 _SERIES_RADIUS = 0.35  # within this, 13 terms reach rounding error; beyond, e^u − 1 does
@@ -43,7 +41,8 @@ class Tails(NamedTuple):
     @classmethod
     def from_one(cls, log_tail: Array, is_upper: Array) -> "Tails":
         """Both tails from one of them, which should not be close to 1."""
-        other = log1p(-jnp.exp(log_tail))
+        log_tail = once(log_tail)
+        other = once(log1p(-jnp.exp(log_tail)))
         return cls(log_tail, other).swapped(is_upper)
 
     def swapped(self, where: Array) -> "Tails":
@@ -51,28 +50,35 @@ class Tails(NamedTuple):
         return Tails(jnp.where(where, upper, lower), jnp.where(where, lower, upper))
 
 
-def mills_ratio(
-    rise: Callable[[Array], Array], slope: Array, curvature: Array, shape: Array
-) -> Array:
-    """∫ exp(−rise(u)) du from 0 outwards, in the direction in which the convex `rise` grows.
+def mills_ratio(rise: Callable[[Array], Array], end: Array, length: Array, shape: Array) -> Array:
+    """∫ exp(−rise(u)) du from 0 to `end`, on either side, where the convex `rise` is near `DEPTH`.
 
-    `slope` and `curvature` are its derivatives at 0. `shape`, at least 1e-3, is the smallest
-    slope that it approaches at infinity. Reverse mode needs `elementwise`.
+    Within `length` of 0, `rise` changes little. `shape`, at least 1e-3, is the smallest slope
+    that it approaches at infinity. Reverse mode needs `elementwise`.
     """
-    length = lax.stop_gradient(1 / (jnp.abs(slope) + jnp.sqrt(curvature)))
-    reach = jnp.where(slope > 0, length, -length)
+    scale = lax.stop_gradient(_EVEN_LENGTHS * jnp.where(end > 0, length, -length))
+    stretch = lax.stop_gradient(log1p(end / scale))
     lopsided = shape < _SMALLEST_USUAL_SHAPE
-    stride = jnp.where(lopsided.any(), 1, _STRIDE)
-    end = jnp.where(lopsided.any(), _NODE_COUNT, _USUAL_END)
 
-    def add_node(state: tuple[Array, Array]) -> tuple[Array, Array]:
-        index, total = state
-        node, fine, usual = (jnp.asarray(t)[index] for t in (_NODES, _WEIGHTS, _USUAL_WEIGHTS))
-        weight = jnp.where(lopsided, fine, usual)
-        return index + stride, total + weight * jnp.exp(-rise(reach * node))
+    def add_node(index: Array, total: Array) -> Array:
+        usual, fine = jnp.asarray(_rules())[index]
+        node, weight = (jnp.where(lopsided, fine[part], usual[part]) for part in (0, 1))
+        growth = jnp.exp(stretch * node)
+        return total + weight * growth * jnp.exp(-rise(scale * (growth - 1)))
 
-    initial = (jnp.zeros_like(stride), jnp.zeros_like(length))
-    return length * lax.while_loop(lambda state: state[0] < end, add_node, initial)[1]
+    count = jnp.where(lopsided.any(), _LOPSIDED_NODES, _USUAL_NODES)
+    total: Array = lax.fori_loop(0, count, add_node, jnp.zeros_like(scale))
+    return jnp.abs(scale) * stretch * total
+
+
+@functools.cache
+def _rules() -> NDArray[np.float64]:
+    """Gauss-Legendre rules on [0, 1], by node, rule and (place, weight). Zeros pad the shorter."""
+    rules = np.zeros((_LOPSIDED_NODES, 2, 2))
+    for rule, count in enumerate((_USUAL_NODES, _LOPSIDED_NODES)):
+        nodes, weights = legendre.leggauss(count)
+        rules[:count, rule] = np.stack([nodes + 1, weights], 1) / 2
+    return rules
 
 
 def expm1(u: Array) -> Array:

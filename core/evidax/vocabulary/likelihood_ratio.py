@@ -100,7 +100,7 @@ def ratio_fields(k: ArrayLike, quantiles: ArrayLike) -> dict[str, Any]:
 
 def ratio_cost(options: RatioOptions, per_value: float) -> float:
     """Microseconds a study, from those for one exact probability."""
-    evaluations_per_level, per_draw, per_kept_draw = 50, 0.015, 0.3
+    evaluations_per_level, per_draw, per_kept_draw = 30, 0.015, 0.3
     cost = per_value * (len(options.k) + evaluations_per_level * len(options.quantiles))
     if isinstance(options, SimulationOptions) and options.method == "monte-carlo":
         cost += options.draws * (per_draw * len(options.k) + per_kept_draw * options.keep_draws)

@@ -44,7 +44,7 @@ ANALYSIS = Analysis(
     options=BinomialComparisonOptions,
     result=ComparisonResult,
     method=_method,
-    cost=lambda shapes, options: 0.8 + len(options.k),
+    cost=lambda shapes, options: 0.5 + 0.6 * len(options.k),
 )
 
 

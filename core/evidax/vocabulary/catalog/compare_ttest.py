@@ -31,7 +31,7 @@ ANALYSIS = Analysis(
     options=ComparisonOptions,
     result=ComparisonResult,
     method=_method,
-    cost=lambda shapes, options: 0.5 + len(options.k),
+    cost=lambda shapes, options: 0.3 + 0.7 * len(options.k),
 )
 
 

@@ -74,7 +74,7 @@ ANALYSIS = Analysis(
         "Posterior likelihood ratio by Dempster's formula, a large-sample approximation that is "
         "exact for normal likelihoods of known variance with flat priors."
     ),
-    cost=lambda shapes, options: 4 + ratio_cost(options, per_value=0.2),
+    cost=lambda shapes, options: 0.2 + ratio_cost(options, per_value=0.08),
 )
 
 

@@ -65,7 +65,7 @@ ANALYSIS = Analysis(
     options=BinomialRatioOptions,
     result=RatioResult,
     method=_method,
-    cost=lambda shapes, options: ratio_cost(options, per_value=1.0),
+    cost=lambda shapes, options: ratio_cost(options, per_value=0.6),
 )
 
 

@@ -54,7 +54,7 @@ ANALYSIS = Analysis(
     options=SimulationOptions,
     result=RatioResult,
     method=_method,
-    cost=lambda shapes, options: ratio_cost(options, per_value=1.0),
+    cost=lambda shapes, options: ratio_cost(options, per_value=0.7),
 )
 
 

@@ -21,7 +21,7 @@ from evidax.vocabulary.likelihood_ratio import (
 )
 
 MOST_COEFFICIENTS = 1000
-MICROSECONDS_PER_VALUE = 25.0
+MICROSECONDS_PER_VALUE = 2.5
 
 F = Column(
     "f",
