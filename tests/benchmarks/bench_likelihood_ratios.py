@@ -1,6 +1,7 @@
-"""Posterior likelihood ratios, and their Monte Carlo beside a plain NumPy loop."""
+"""Posterior likelihood ratios, beside SciPy and, for Monte Carlo, a plain NumPy loop."""
 
 import numpy as np
+from scipy import special, stats
 
 import evidax
 from tests.benchmarks.harness import Line, compare, measure, measure_in_r, rate_line
@@ -34,7 +35,7 @@ def plain_binomial(rng, successes, trials, null):
 
 def exact_line(case, function, columns, log_above):
     timing = measure(lambda: function(*columns, K).probability_below, STUDIES)
-    expected = [-np.expm1(log_above(*row)) for row in np.transpose(columns)[:CHECKED]]
+    expected = [-np.expm1(float(log_above(*row))) for row in np.transpose(columns)[:CHECKED]]
     return rate_line(case, timing, error(timing.values[:CHECKED], expected), 500_000)
 
 
@@ -49,6 +50,57 @@ def monte_carlo_line(case, function, columns, plain):
     ratio = gain * ours.rate / peer.rate
     figure = f"{ours.rate:,.0f}/s, {ratio:,.0f}× a NumPy loop at equal standard error"
     return Line(case, "evidax", figure, error(ours.values, exact), "10×", ratio >= 10)
+
+
+def scipy_regression(f, dimension, df):
+    """Adaptive quadrature over the posterior of the variance, study by study."""
+
+    def below(w):
+        return special.chdtr(dimension, max(dimension * f * w / df - LIMIT, 0))
+
+    return stats.chi2.expect(below, (df,), lb=LIMIT * df / (dimension * f))
+
+
+def scipy_from_data(y, x):
+    design = np.c_[np.ones(len(y)), x]
+    residual, (n, p) = np.linalg.lstsq(design, y)[1][0], x.shape
+    return scipy_regression((n * y.var() / residual - 1) * (n - p - 1) / p, p, n - p - 1)
+
+
+def scipy_lines(case, function, columns, peer, peer_studies):
+    """SciPy's answers serve as the reference."""
+    ours = measure(lambda: function(*columns, K).probability_below, len(columns[0]))
+    theirs = measure(lambda: peer(*(c[:peer_studies] for c in columns)), peer_studies, "SciPy")
+
+    def error_of(values):
+        return error(values[:peer_studies], theirs.values) if values is ours.values else None
+
+    return compare(case, ours, theirs, error_of, 1)
+
+
+def regression_lines():
+    rng = np.random.default_rng(2027)
+    dimension, df = rng.integers(2, 12, STUDIES), rng.integers(10, 200, STUDIES)
+    tests = 0.5 + rng.chisquare(3, STUDIES), dimension, df
+    x = rng.normal(size=(STUDIES // 10, 30, 3))
+    data = x[..., 0] + rng.normal(size=x.shape[:2]), x
+
+    def dempster(p, dimension):
+        return stats.chi2.cdf(stats.chi2.isf(p, dimension) - LIMIT, dimension)
+
+    each_test = np.vectorize(scipy_regression, [float])
+    each_data_set = np.vectorize(scipy_from_data, [float], signature="(n),(n,p)->()")
+    p_values = log_uniform(rng, 1e-8, 1, STUDIES), dimension
+    for case, function, columns, peer, peer_studies in (
+        ("Dempster's formula", evidax.lr_asymptotic, p_values, dempster, STUDIES // 10),
+        ("regression from F", evidax.lr_regression, tests, each_test, CHECKED),
+        ("regression from data", evidax.lr_regression_from_data, data, each_data_set, CHECKED),
+    ):
+        yield from scipy_lines(f"likelihood ratio, {case}", function, columns, peer, peer_studies)
+    yield rate_line("backward elimination", measure(lambda: evidax.lr_elimination(*data), len(x)))
+    few = [column[:SIMULATED] for column in tests]
+    interval = measure(lambda: evidax.lr_regression(*few, quantiles=[0.025, 0.975]), len(few[0]))
+    yield rate_line("regression from F, two quantiles", interval)
 
 
 def bayes_factor_lines(columns):
@@ -78,6 +130,10 @@ def run():
 
     yield exact_line("likelihood ratio, normal", evidax.lr_normal, means, normal_oracle)
     yield exact_line("likelihood ratio, binomial", evidax.lr_binomial, proportions, binomial_oracle)
+    yield from regression_lines()
+    yield rate_line("compare_ttest", measure(lambda: evidax.compare_ttest(t, n1, n2), STUDIES))
+    side_by_side = measure(lambda: evidax.compare_binomial(*proportions), STUDIES)
+    yield rate_line("compare_binomial", side_by_side)
     yield monte_carlo_line("Monte Carlo, normal", evidax.lr_normal, means, plain_normal)
     yield monte_carlo_line("Monte Carlo, binomial", evidax.lr_binomial, proportions, plain_binomial)
     yield from bayes_factor_lines(proportions)
