@@ -32,6 +32,17 @@ def test_finds_several_intervals_and_peaks_that_barely_reach_a_threshold():
         assert np.asarray(summary.unchanged[row]) == pytest.approx(peak, rel=1e-5)
 
 
+def test_finds_a_turn_and_crossings_at_a_sharp_corner():
+    def log_bf(scale):
+        x = jnp.log(scale / 0.1)
+        return jnp.logaddexp(3e4 * x, -1e4 * x) - 1
+
+    summary = jax.jit(lambda: evidax.kernels.sensitivity(log_bf, 0.5))()
+    assert summary.log_bf_min == pytest.approx(np.log(3**-0.75 + 3**0.25) - 1, abs=1e-7)
+    ends = jnp.array([summary.above[0, 1], summary.above[1, 0]])
+    assert np.asarray(log_bf(ends)) == pytest.approx(LOG_3, abs=1e-7)
+
+
 def test_a_row_that_fails_or_turns_too_often_is_nan_throughout():
     for field in of_wave(np.array([np.nan, 2]), np.array([1.5, 4.5])):
         assert np.isnan(field).all()

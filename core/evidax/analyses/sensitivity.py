@@ -27,7 +27,7 @@ _ERROR_FIELDS = {"log_bf_r0": "mc_error", "log_bf_re": "mc_error", "log_bf_rc": 
 
 def score(columns: Columns, options: SensitivityOptions) -> Scores:
     curves = _Curves(columns, options)
-    places, rows = np.log(np.r_[options.grid, options.scale]), curves.rows
+    places, rows = np.log(np.array([*options.grid, options.scale])), curves.rows
     # Scale by scale, so that rows which are scored together need about as many nodes.
     scored = curves.at(np.tile(np.arange(rows), len(places)), places.repeat(rows))
     by_row = Point(*(array.reshape(-1, rows).T for array in scored))
@@ -94,14 +94,16 @@ def _solve(curves: _Curves, knots: Point, cells: Mask, level: float | None) -> P
     ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
     shape = len(cells), ranks.max(initial=0) + 1
     roots = Point(np.full(shape, np.nan), np.zeros(shape), np.zeros(shape))
+    if not rows.size:
+        return roots
     left, right = (Point(*(a[rows, place] for a in knots)) for place in (cell, cell + 1))
     search = brackets.start(left, right, level)
     for steps in itertools.count():
-        if not rows.size:
-            break
         search = brackets.advance(search, curves.at(rows, search.guess), level, steps)
         for array, found in zip(roots, search.found, strict=True):
             array[rows, ranks] = found
+        if search.done.all():
+            break
         going = np.flatnonzero(~search.done)
         search, rows, ranks = jax.tree.map(itemgetter(going), (search, rows, ranks))
     return roots

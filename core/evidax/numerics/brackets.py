@@ -7,14 +7,17 @@ The caller runs the loop: `start`, then `advance` with the curve's point at each
 
 from typing import Any, NamedTuple
 
-from evidax.numerics.elementary import polynomial
-
 Values = Any  # a NumPy or a JAX array
 
 # A guess is accepted once its step, times the distance between the two points that it came from,
 # is below these. Its error is then about the square of the first, or the second.
 _CROSSING_TOLERANCE, _TURN_TOLERANCE = 1e-4, 1e-6
-_NARROWEST = 1e-7  # a bracket this narrow ends the search, as on a noisy curve
+# That holds where the curve is smooth on a width of about 1, but a steep one may have corners. So
+# the value's second-order change over the step must be small too, as must its distance from the
+# level; or for a turn, the two points must be close.
+_BEND_TOLERANCE, _NEAR_LEVEL, _CLOSE = 1e-7, 1e-3, 0.02
+# A bracket this narrow in x and in the value ends the search, as on a noisy curve.
+_NARROWEST, _STEEPEST = 1e-7, 1e6
 _INTERPOLATIONS = 8  # after these the search bisects, and so it always ends
 _NEWTON_STEPS = 4  # on the interpolating cubic
 
@@ -64,12 +67,16 @@ def advance(search: Search, point: Point, level: float | None, steps: Values) ->
     distance = search.latest.x - point.x
     if level is None:  # values are no help this close to a turn: they differ by rounding alone
         guess = point.x + distance * point.slope / (point.slope - search.latest.slope)
-        tolerance = _TURN_TOLERANCE
+        tolerance, near = _TURN_TOLERANCE, abs(distance) < _CLOSE
     else:
         guess, tolerance = _on_cubic(point, search.latest, level), _CROSSING_TOLERANCE
+        near = abs(point.value - level) < _NEAR_LEVEL
     trusted = (guess >= lower) & (guess <= upper) & (steps < _INTERPOLATIONS)
-    converged = trusted & (abs((guess - point.x) * distance) < tolerance)
-    done = converged | (upper - lower < _NARROWEST) | xp.isnan(point.value + point.slope)
+    step = guess - point.x
+    bend = step * step * (point.slope - search.latest.slope) / distance
+    converged = near & (abs(step * distance) < tolerance) & (abs(bend) < _BEND_TOLERANCE)
+    narrow = (upper - lower) * xp.minimum(1 + abs(point.slope), _STEEPEST) < _NARROWEST
+    done = (trusted & converged) | narrow | xp.isnan(point.value + point.slope)
     guess = xp.where(trusted, guess, (lower + upper) / 2)
     return Search(lower, upper, search.rising, point, guess, done)
 
@@ -78,14 +85,18 @@ def _on_cubic(a: Point, b: Point, level: float | None) -> Values:
     """Where the residual vanishes on the cubic with both points' values and slopes."""
     width, rise = b.x - a.x, b.value - a.value
     first, last = a.slope * width, b.slope * width
-    cubic = [a.value - (level or 0), first, 3 * rise - 2 * first - last, first + last - 2 * rise]
-    residual = _derivative(cubic) if level is None else cubic
-    slope = _derivative(residual)
+    c0, c1, c2, c3 = (
+        a.value - (level or 0),
+        first,
+        3 * rise - 2 * first - last,
+        first + last - 2 * rise,
+    )
+    if level is None:
+        c0, c1, c2, c3 = c1, 2 * c2, 3 * c3, 0
     t = a.residual(level) / (a.residual(level) - b.residual(level))
     for _ in range(_NEWTON_STEPS):
-        t = t - polynomial(residual, t) / polynomial(slope, t)
+        highest = c3 * t
+        inner = c2 + highest
+        outer = c1 + inner * t
+        t = t - (c0 + outer * t) / (outer + (inner + highest) * t)
     return a.x + t * width
-
-
-def _derivative(coefficients: list[Values]) -> list[Values]:
-    return [power * c for power, c in enumerate(coefficients) if power]

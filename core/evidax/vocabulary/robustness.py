@@ -1,5 +1,6 @@
 """The settings and the result of a sensitivity analysis, whichever Bayes factor it is of."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.options import Options, option
 from evidax.vocabulary.pooling import PooledResult
 from evidax.vocabulary.problems import ArgumentError, Cause
-from evidax.vocabulary.results import Result, output
+from evidax.vocabulary.results import Result, freeze, output
 
 SMALLEST_SCALE, LARGEST_SCALE = 1e-6, 1e6
 MOST_POINTS = 1000
@@ -57,8 +58,13 @@ class ScaleRange(Options):
     @property
     def grid(self) -> Floats:
         """The scales at which every row is scored, to bracket its turns and crossings."""
-        count = (self.points - 1) * self.stride + 1
-        return np.geomspace(self.lowest_scale, self.highest_scale, count)
+        return _grid(self.lowest_scale, self.highest_scale, (self.points - 1) * self.stride + 1)
+
+
+@functools.lru_cache(16)
+def _grid(lowest: float, highest: float, count: int) -> Floats:
+    grid: Floats = freeze(np.geomspace(lowest, highest, count))
+    return grid
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

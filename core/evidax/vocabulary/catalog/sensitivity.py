@@ -35,6 +35,8 @@ BASES = (
     "meta_analysis",
 )
 
+# These only add fields, at every scale, that nothing here reads.
+_UNUSED_OPTIONS = ("posterior", "cumulative", "leave_one_out")
 _SEARCH_EVALUATIONS = 6  # a row's usual share, for one turn and two crossings
 _SMALL_SCALE_MICROSECONDS = 0.2  # an evaluation's extra cost, where the quick rules do not hold
 
@@ -55,7 +57,8 @@ class SensitivityOptions(ScaleRange, PooledOptions):
         base = base_named(self.analysis)
         if not isinstance(self.base, base.options):
             raise ArgumentError("base", f"must be the options of {self.analysis}")
-        object.__setattr__(self, "base", replace(self.base, gradient=True))  # type: ignore[call-arg]
+        changes = {name: False for name in _UNUSED_OPTIONS if hasattr(self.base, name)}
+        object.__setattr__(self, "base", replace(self.base, **changes | {"gradient": True}))
         object.__setattr__(self, "drop_bad_rows", getattr(self.base, "drop_bad_rows", False))
 
         column = _scale_column(base)
@@ -86,10 +89,13 @@ def base_named(name: object) -> Analysis[Any]:
     return catalog.load(name)
 
 
-def bayes_factors(base: Analysis[Any]) -> list[str]:
+@functools.cache
+def bayes_factors(base: Analysis[Any]) -> tuple[str, ...]:
     """The log Bayes factors of an analysis that have a derivative in the scale."""
     outputs = base.result.outputs()
-    return [name for name in outputs if name.startswith("log_bf") and f"d{name}_dscale" in outputs]
+    return tuple(
+        name for name in outputs if name.startswith("log_bf") and f"d{name}_dscale" in outputs
+    )
 
 
 def _scale_column(base: Analysis[Any]) -> Column:
