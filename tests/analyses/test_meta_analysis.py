@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import ndtr, softmax
+from scipy.special import softmax
 
 import evidax
 from evidax import Cauchy, HalfCauchy, HalfNormal, InverseGamma, Normal, StudentT
-from evidax.vocabulary.meta_result import FACTORS, MODELS
+from evidax.kernels.four_models import Evidence
+from evidax.vocabulary.meta_result import FACTORS
 from evidax.vocabulary.options import SIGN
-from tests.oracles.meta import Model, distribution
+from tests.oracles.meta import Model, distribution, estimates_and_exact
 from tests.support import error, log_uniform, reference_records
 
 EFFECT, SE = np.array([0.41, -0.12, 0.55, 0.28, 0.1]), np.array([0.2, 0.15, 0.18, 0.1, 0.3])
@@ -72,7 +73,7 @@ def test_matches_the_oracle_on_hard_cases(case):
     result, oracle = both(*HARD[case])
     model = oracle()
     assert error(factors(result), model.log_bayes_factors) < 1e-7
-    probabilities = [getattr(result, f"probability_{name}") for name in MODELS]
+    probabilities = [getattr(result, f"probability_{name}") for name in Evidence._fields]
     assert error(probabilities, softmax(model.log_evidence)) < 1e-7
 
 
@@ -80,39 +81,14 @@ def test_matches_the_oracle_on_hard_cases(case):
     "case",
     [
         (EFFECT, SE, *DEFAULTS, "two-sided"),
-        (EFFECT, SE, StudentT(3, 0.1, -0.35), HalfCauchy(0.3), "less"),
+        # The prediction interval ends near the cut, where a τ far below every se still matters.
+        ([0, -0.05], [0.1, 0.12], StudentT(3, 0.1, -0.35), HalfCauchy(0.015), "less"),
     ],
 )
 def test_estimates_have_their_stated_probabilities_under_the_oracle(case):
     result, oracle = both(*case, posterior=True, credible_level=0.9)
-    levels = {"median": 0.5, "lower": 0.05, "upper": 0.95}
-    models = {"effect": "both", "fixed_effect": "fixed", "random_effect": "random"}
-    quantiles = {
-        name: [getattr(result, f"{name}_{which}") for which in levels]
-        for name in (*models, "heterogeneity")
-    }
-    ends = np.array([result.prediction_lower, result.prediction_upper])
-    near_ends = np.add.outer(ends, np.outer([-1, 1], np.geomspace(1e-5, 0.1, 9))).ravel()
-    cuts = np.concatenate([near_ends, *(quantiles[name] for name in models)])
-    model = oracle(cuts, quantiles["heterogeneity"])
-
-    for name, averaged in models.items():
-        below = [model.mean(lambda d, _, x=x: d < x, averaged) for x in quantiles[name]]
-        assert error(below, list(levels.values())) < 1e-7
-    below = [model.mean(lambda _, tau, x=x: tau < x, "random") for x in quantiles["heterogeneity"]]
-    assert error(below, list(levels.values())) < 1e-7
-    below = [model.mean(lambda d, tau, x=x: ndtr((x - d) / tau), "random") for x in ends]
-    assert error(below, [0.05, 0.95]) < 1e-7
-
-    def variance(tau):
-        return 1 / (1 / SE[1] ** 2 + 1 / tau**2)
-
-    def centre(d, tau):
-        return variance(tau) * (EFFECT[1] / SE[1] ** 2 + d / tau**2)
-
-    mean = model.mean(centre, "random")
-    spread = model.mean(lambda d, tau: variance(tau) + (centre(d, tau) - mean) ** 2, "random")
-    assert error([result.shrunken_effect[1], result.shrunken_sd[1]], [mean, spread**0.5]) < 1e-7
+    for got, exact in estimates_and_exact(oracle, result.values(), 0.9):
+        assert error(got, exact) < 1e-7
 
 
 @pytest.mark.parametrize(
@@ -191,9 +167,18 @@ def test_a_mistake_in_the_call_raises(arguments, at_fault):
     assert caught.value.argument == at_fault
 
 
+def test_the_gradient_survives_data_that_contradict_the_side_by_far():
+    # So far out, the fixed-effect Bayes factor is in proportion to the prior's density at zero.
+    priors = {"prior": StudentT(3, 0.5), "heterogeneity": HalfCauchy(0.3)}
+    result = evidax.meta_analysis([1e9], [10], alternative="less", gradient=True, **priors)
+    assert result.dlog_bf_fixed_dscale == pytest.approx(-1 / 0.5, rel=1e-7)
+
+
 def test_what_rounding_would_spoil_is_flagged():
     priors = {"prior": Normal(1e-6), "heterogeneity": HalfNormal(1e-6)}
     with pytest.warns(evidax.StatusWarning, match="not_computable"):
-        result = evidax.meta_analysis([1e9, -1e9, 0.1], [1, 1, 1], group=[0, 0, 1], **priors)
-    assert list(result.status) == ["not_computable", "ok"]
+        result = evidax.meta_analysis(
+            [1e9, -1e9, 0.1, 1e12, -1e12], 1, group=[0, 0, 1, 2, 2], **priors
+        )
+    assert list(result.status) == ["not_computable", "ok", "not_computable"]
     assert np.isnan(factors(result)[:, 0]).all()

@@ -98,6 +98,49 @@ class Model:
         )
 
 
+def estimates_and_exact(oracle, fields, credible_level):
+    """One analysis's estimates, each beside what it should be. `oracle(*cuts)` gives a `Model`.
+
+    Quantiles come first, as the probabilities below them. Then comes the last study's true effect:
+    its mean and its sd, in standard errors.
+    """
+    levels = np.array([1 - credible_level, 1, 1 + credible_level]) / 2
+    models = {"effect": "both", "fixed_effect": "fixed", "random_effect": "random"}
+    found = {
+        name: np.array([fields[f"{name}_{which}"] for which in ("lower", "median", "upper")])
+        for name in (*models, "heterogeneity")
+    }
+    ends, taus = (
+        np.array([fields["prediction_lower"], fields["prediction_upper"]]),
+        found["heterogeneity"],
+    )
+    distances = np.outer([-1, 1], np.geomspace(taus[0] * 1e-4, taus[2] * 10, 24))
+    cuts = [np.add.outer(ends, distances).ravel(), *(found[name] for name in models)]
+    model = oracle(np.concatenate(cuts), taus)
+
+    below = [
+        model.mean(lambda d, _, x=x: d < x, averaged)
+        for name, averaged in models.items()
+        for x in found[name]
+    ]
+    below += [model.mean(lambda _, tau, x=x: tau < x, "random") for x in taus]
+    below += [model.mean(lambda d, tau, x=x: special.ndtr((x - d) / tau), "random") for x in ends]
+    yield below, [*np.tile(levels, 4), *levels[::2]]
+
+    effect, se = model.effect[-1], model.se[-1]
+
+    def variance(tau):
+        return 1 / (1 / se**2 + 1 / tau**2)
+
+    def shift(d, tau):
+        return variance(tau) * (d - effect) / tau**2
+
+    mean = model.mean(shift, "random")
+    spread = model.mean(lambda d, tau: variance(tau) + (shift(d, tau) - mean) ** 2, "random")
+    got = np.array([fields["shrunken_effect"][-1], fields["shrunken_sd"][-1]])
+    yield got / se, np.array([effect + mean, spread**0.5]) / se
+
+
 def _panels_that_count(terms, edges):
     """Halve the panels until both integrands are flat enough wherever either has mass."""
     lower, upper, done, peak = edges[:-1], edges[1:], [], np.full((2, 1), -np.inf)

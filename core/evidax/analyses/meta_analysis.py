@@ -4,7 +4,8 @@ import numpy as np
 
 from evidax.analyses.engine import entry_point
 from evidax.analyses.meta import clusters, estimates, sets
-from evidax.analyses.meta.models import Fit, Model, fit
+from evidax.analyses.meta.models import fit, model_for, portions
+from evidax.analyses.meta.nodes import Model
 from evidax.analyses.ragged import Studies
 from evidax.kernels.random_effects import form_of
 from evidax.vocabulary.catalog import meta_analysis as description
@@ -42,7 +43,7 @@ def score(columns: Columns, options: MetaAnalysisOptions) -> Scores:
         studies, cluster = clusters.combine(studies, labels, options.cluster_correlation)
         values["clusters"], entry = studies.size.astype(float), cluster[entry]
 
-    with np.errstate(invalid="ignore"):  # a NaN from a kernel ends as a status
+    with np.errstate(all="ignore"):  # a NaN from a kernel ends as a status
         values |= _whole(studies, columns, options) | _in_turn(studies, columns, options)
     problems[NOT_COMPUTABLE] = _has_nan(values, studies)
     _clear_empty_sets(values, studies)
@@ -68,8 +69,8 @@ def _refusals(columns: Columns, group: Indices, options: MetaAnalysisOptions) ->
 def _whole(studies: Studies, columns: Columns, options: MetaAnalysisOptions) -> dict[str, Floats]:
     """The fields that come from fitting each group once."""
     model = _model(studies, studies.size, columns, options)
-    portions = model.portions(sets.whole_groups(studies))
-    return _joined([_in_full(model, groups, studies, options) for groups in portions])
+    parts = portions(model, sets.whole_groups(studies))
+    return _joined([_in_full(model, groups, studies, options) for groups in parts])
 
 
 def _in_full(
@@ -79,16 +80,18 @@ def _in_full(
     values = dict(fitted.values)
     if not options.posterior:
         return values
-    values |= _averaged_effect(model, groups, fitted, options)
-    levels = _levels(options)
-    fixed, random = (estimates.mixture(model, groups, fitted, share) for share in (1.0, 0.0))
-    for name, posterior in (("fixed_effect", fixed), ("random_effect", random)):
-        values |= _named(name, estimates.effect_quantiles(posterior, model.form, levels), options)
-    new = estimates.effect_quantiles(random, model.form, levels[1:], of_new_study=True)
+    levels, both = _levels(options), estimates.Mixture.of(model, groups, fitted)
+    share = estimates.fixed_share(fitted)
+    averaged, fixed, random = map(both.with_fixed_share, (share, share * 0 + 1, share * 0))
+    for name, posterior in (("", averaged), ("fixed_", fixed), ("random_", random)):
+        values |= _named(f"{name}effect", estimates.effect_quantiles(posterior, levels), options)
+    reaches_zero = options.heterogeneity != "inverse-gamma"
+    basis = estimates.for_new_study(model, groups, options.gradient) if reaches_zero else random
+    new = estimates.effect_quantiles(basis, levels[1:], of_new_study=True)
     values["prediction_lower"], values["prediction_upper"] = np.sort(_mirror(options) * new, 0)
-    tau = estimates.tau_quantiles(model, groups, levels)
+    tau = estimates.tau_quantiles(model, groups, fitted, levels, options.gradient)
     values |= {f"heterogeneity_{name}": row for name, row in zip(_QUANTILES, tau, strict=True)}
-    mean, sd = estimates.shrunken_effects(random, model.form, studies.take(groups.group))
+    mean, sd = estimates.shrunken_effects(random, studies.take(groups.group))
     return values | {"shrunken_effect": _mirror(options) * mean, "shrunken_sd": sd}
 
 
@@ -109,15 +112,20 @@ def _each(
     prefix: str, model: Model, every: sets.Sets, options: MetaAnalysisOptions
 ) -> dict[str, Floats]:
     parts = []
-    for some in model.portions(every):
+    for some in portions(model, every):
         fitted = fit(model, some)
         parts.append({name: fitted.values[name] for name in FACTORS})
         if options.posterior:
-            parts[-1] |= _averaged_effect(model, some, fitted, options)
+            both = estimates.Mixture.of(model, some, fitted)
+            averaged = both.with_fixed_share(estimates.fixed_share(fitted))
+            found = estimates.effect_quantiles(averaged, _levels(options))
+            parts[-1] |= _named("effect", found, options)
     return {f"{prefix}_{name}": array for name, array in _joined(parts).items()}
 
 
 def _joined(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
+    if len(parts) == 1:
+        return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -134,17 +142,8 @@ def _model(
     df = student_df(options.prior, columns["prior_df"])
     effect_prior = np.stack([columns["scale"], _mirror(options) * columns["location"], df], 1)
     tau_prior = np.stack([columns["heterogeneity_scale"], columns["heterogeneity_shape"]], 1)
-    return Model.of(
+    return model_for(
         studies, fewest, form_of(options), options.heterogeneity, effect_prior, tau_prior
-    )
-
-
-def _averaged_effect(
-    model: Model, some: sets.Sets, fitted: Fit, options: MetaAnalysisOptions
-) -> dict[str, Floats]:
-    posterior = estimates.mixture(model, some, fitted, fixed_share=None)
-    return _named(
-        "effect", estimates.effect_quantiles(posterior, model.form, _levels(options)), options
     )
 
 
@@ -165,8 +164,7 @@ def _named(name: str, quantiles: Floats, options: MetaAnalysisOptions) -> dict[s
 
 def _has_nan(values: dict[str, Floats], studies: Studies) -> Mask:
     """The groups with a NaN in any field."""
-    found = np.zeros(len(studies.size), bool)
-    for name, array in values.items():
-        missing = np.isnan(array)
-        found |= np.logical_or.reduceat(missing, studies.start) if name in _PER_STUDY else missing
-    return found
+    found = np.isnan([a for name, a in values.items() if name not in _PER_STUDY]).any(0)
+    for name in values.keys() & _PER_STUDY:
+        found |= np.logical_or.reduceat(np.isnan(values[name]), studies.start)
+    return np.asarray(found)

@@ -10,7 +10,7 @@ import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from evidax.numerics import gamma, gamma_bumps
 from evidax.numerics.elementary import log, log1p
@@ -23,8 +23,8 @@ _TAIL_DEPTH = gamma_bumps.DEPTH + 2
 
 
 class Prior(NamedTuple):
-    scale: Array
-    shape: Array  # of an inverse gamma prior; 1 with the others
+    scale: Any
+    shape: Any  # of an inverse gamma prior; 1 with the others
 
 
 class Extent(NamedTuple):
@@ -34,32 +34,34 @@ class Extent(NamedTuple):
     most: Any
     smallest_se: Any
     squares: Any  # Σ (effect² + se²)
-    span: Any  # of the studies' effects, zero and the location of the effect's prior
-    effect_scale: Any  # of that prior
+    lowest: Any  # of the studies' effects
+    highest: Any
+    effect_scale: Any  # of the effect's prior
     effect_location: Any
 
 
 class Lattice(NamedTuple):
     """Nodes at x = first + step·(½, 1½, …, length − ½)."""
 
-    unit: Array
-    first: Array
-    step: Array
-    length: Array
-    sharpness: Array  # the shape of the narrowest bump in log τ² that the integrand may hold
+    unit: Any
+    first: Any
+    step: Any
+    length: Any
+    sharpness: Any  # the shape of the narrowest bump in log τ² that the integrand may hold
 
-    def nodes(self, place: Array) -> tuple[Array, Array]:
-        """τ and the log of its weight, `place` steps from the start."""
-        growth = jnp.expm1(self.first + self.step * place)
-        sinh = growth * (growth + 2) / (2 * (growth + 1))
-        return self.unit * sinh, log(self.step * self.unit * jnp.sqrt(1 + sinh * sinh))
+    def tau(self, place: Any) -> Any:
+        """τ at that many steps from the start."""
+        return self.unit * place.__array_namespace__().sinh(self.first + self.step * place)
+
+    def log_weight(self, tau: Array) -> Array:
+        return log(self.step * jnp.sqrt(self.unit**2 + tau**2))
 
 
 def log_density(tau: Array, prior: Prior, family: HeterogeneityFamily) -> Array:
+    squared: Array = (tau / prior.scale) ** 2
     if family == "inverse-gamma":
         ratio = prior.scale / (prior.shape * tau)
         return gamma.log_peak(prior.shape) - gamma.drop(ratio, prior.shape) - log(tau)
-    squared = (tau / prior.scale) ** 2
     if family == "half-normal":
         return -squared / 2 - log(math.sqrt(math.pi / 2) * prior.scale)
     return -log1p(squared) - log(math.pi / 2 * prior.scale)
@@ -67,26 +69,28 @@ def log_density(tau: Array, prior: Prior, family: HeterogeneityFamily) -> Array:
 
 def lattice(extent: Extent, prior: Prior, family: HeterogeneityFamily) -> Lattice:
     """Nodes that hold all but 1e-9 of the integral over τ, with an effect or without."""
-    extent, prior = lax.stop_gradient((extent, prior))
+    xp, location = extent.squares.__array_namespace__(), extent.effect_location
     power = extent.most + prior.shape  # the integrand falls no faster than τ^(−power)
     sharpness = power / 2
     if family == "half-normal":
+        highest = xp.maximum(extent.highest, xp.maximum(location, 0))
+        span = highest - xp.minimum(extent.lowest, xp.minimum(location, 0))
         # Studies that disagree push τ up against the prior, to at most this τ²/scale².
-        by_scale = jnp.sqrt(extent.most) * extent.span / prior.scale
-        by_error = extent.most * (extent.span / (2 * extent.smallest_se)) ** 2
-        sharpness += 1 + jnp.minimum(by_scale, by_error)
+        by_scale = xp.sqrt(extent.most) * span / prior.scale
+        by_error = extent.most * (span / (2 * extent.smallest_se)) ** 2
+        sharpness += 1 + xp.minimum(by_scale, by_error)
 
     if family == "inverse-gamma":
         smallest = prior.scale / (power * (1 + gamma_bumps.reach_below(power)))
-        unit, first = smallest / math.sinh(_FIRST_X), jnp.full_like(power, _FIRST_X)
+        unit, first = smallest / math.sinh(_FIRST_X), xp.full_like(power, _FIRST_X)
     else:
-        unit, first = jnp.minimum(extent.smallest_se, prior.scale), jnp.zeros_like(power)
+        unit, first = xp.minimum(extent.smallest_se, prior.scale), xp.zeros_like(power)
 
     # The likelihood is at most τ^(−k) anywhere. At τ = `beyond` it is at least e^(−k/2) times
     # that, for the effects within beyond/k of the prior's centre, which have a share of its mass.
-    offset = jnp.abs(extent.effect_location)
-    beyond = jnp.maximum(jnp.sqrt(extent.squares / extent.fewest) + offset, prior.scale)
-    depth = _TAIL_DEPTH + log1p(extent.most * (extent.effect_scale + offset) / beyond)
-    last = log(1 + 2 * beyond / unit) + 0.5 + depth / (extent.fewest + prior.shape)
+    offset = abs(location)
+    beyond = xp.maximum(xp.sqrt(extent.squares / extent.fewest) + offset, prior.scale)
+    depth = _TAIL_DEPTH + xp.log1p(extent.most * (extent.effect_scale + offset) / beyond)
+    last = xp.log(1 + 2 * beyond / unit) + 0.5 + depth / (extent.fewest + prior.shape)
     step = gamma_bumps.step(sharpness) / 2
-    return Lattice(unit, first, step, jnp.ceil((last - first) / step), sharpness)
+    return Lattice(unit, first, step, xp.ceil((last - first) / step), sharpness)

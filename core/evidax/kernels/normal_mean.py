@@ -14,9 +14,10 @@ That leaves a trapezoid rule in log ρ, good to 1e-8 for ν from 0.2 to 1e6. The
 an uncut Cauchy prior has a shorter way, the Voigt function.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -27,10 +28,13 @@ from evidax.numerics.elementary import log, log1p
 from evidax.numerics.voigt import voigt
 from evidax.vocabulary.effect_prior import Family
 
+T = TypeVar("T")
+
 # Bumps with a below this have a long left tail. Along it the nodes spread out doubly
 # exponentially, starting at this margin below the last peak.
 _LONG_TAILED_BELOW, _MARGIN = 8.0, 1.5
 _WIDEST_SPREAD = 5.0  # more than any row needs; keeps those that are done from overflowing
+_LOWEST = -1e300  # stands in for the log of an empty sum
 _MOST_NODES = 4096  # a row that needs more, which takes a ν in the thousands, is NaN
 
 
@@ -48,17 +52,39 @@ class Prior(NamedTuple):
     df: Array  # as `student_df` gives it
 
 
-def log_prior_mass(prior: Prior, is_positive: Array | bool) -> Array:
+class _Normal(NamedTuple):
+    """The posterior of d given ρ. Its weight is factor·e^exponent."""
+
+    exponent: Array
+    factor: Array
+    z: Array
+    sd: Array
+
+
+class _Mixture(NamedTuple):
+    component: Callable[[Array | float], _Normal]  # by its index, from 0
+    last: Array  # the highest index that any row needs
+    log_unit: Array  # of the weights; NaN for a row that would need too many
+
+
+def log_prior_mass(prior: Prior, form: Form) -> Array:
     """The log of the integral of the prior's density, with that density 1 at its location."""
+    z = prior.location / prior.scale
+    if form.family == "cauchy":
+        return log(prior.scale * (jnp.arctan2(1, -z) if form.is_positive else math.pi))
+    if form.family == "normal":
+        share = normal.log_cdf(z) if form.is_positive else 0
+        return log(prior.scale) + normal.LOG_SQRT_2PI + share
     upper = jnp.full_like(prior.df, jnp.inf)
-    lower = jnp.where(is_positive, 0.0, -upper)
+    lower = jnp.zeros_like(upper) if form.is_positive else -upper
     cut = TruncatedPrior(prior.location, prior.scale, prior.df, lower, upper)
     return cut.log_anchor_density() + cut.log_mass()
 
 
-def best_fit(estimate: Array, is_positive: Array | bool) -> Array:
+def best_fit(estimate: Any, is_positive: bool) -> Any:
     """d̂, the effect with the greatest likelihood among those that the prior allows."""
-    return jnp.where((estimate < 0) & is_positive, 0.0, estimate)
+    xp = estimate.__array_namespace__()
+    return xp.where(estimate < 0, 0.0, estimate) if is_positive else estimate
 
 
 def log_integral(estimate: Array, variance: Array, prior: Prior, form: Form) -> Array:
@@ -67,35 +93,52 @@ def log_integral(estimate: Array, variance: Array, prior: Prior, form: Form) -> 
         per_sd = lax.rsqrt(variance)
         width = prior.scale * per_sd
         return log(prior.scale * width * voigt((estimate - prior.location) * per_sd, width))
-    peak, (total,) = _mix(estimate, variance, prior, form, lambda z, sd: ())
-    return peak + log(total) + normal.LOG_SQRT_2PI
+    mixture = _mixture(estimate, variance, prior, form)
+
+    def add(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        (peak, total), (exponent, factor, _, _) = state, mixture.component(index)
+        higher = exponent > peak
+        ratio = jnp.exp(jnp.where(higher, peak - exponent, exponent - peak))
+        total = jnp.where(higher, total * ratio + factor, total + ratio * factor)
+        return jnp.where(higher, exponent, peak), total
+
+    if form.family == "normal":
+        peak, total = mixture.component(0.0)[:2]
+    else:
+        nothing = jnp.zeros_like(mixture.log_unit + variance)
+        peak, total = lax.fori_loop(0, mixture.last + 1, add, (nothing + _LOWEST, nothing))
+    return mixture.log_unit + peak + log(total)
 
 
-def posterior_means(
-    estimate: Array,
-    variance: Array,
-    prior: Prior,
-    form: Form,
-    functions: Callable[[Array, Array], tuple[Array, ...]],
-) -> tuple[Array, ...]:
-    """The posterior means, over ρ, of `functions(z, sd)`."""
-    _, (total, *sums) = _mix(estimate, variance, prior, form, functions)
-    return tuple(each / total for each in sums)
+def fold_posterior(
+    step: Callable[[T, Array, Array, Array], T], initial: T, *given: Array, form: Form
+) -> T:
+    """The last of `state = step(state, weight, z, sd)` over the posterior's normal components.
+
+    `given` is the estimate, its variance, their `log_integral`, and the fields of the prior.
+    """
+    estimate, variance, integral, *prior = given
+    mixture = _mixture(estimate, variance, Prior(*prior), form)
+    if form.family == "normal":
+        return step(initial, jnp.ones_like(integral), *mixture.component(0.0)[2:])
+    shift = mixture.log_unit - integral
+
+    def add(index: Array, state: T) -> T:
+        exponent, factor, z, sd = mixture.component(index)
+        return step(state, factor * jnp.exp(exponent + shift), z, sd)
+
+    final: T = lax.fori_loop(0, mixture.last + 1, add, initial)
+    return final
 
 
-def _mix(
-    estimate: Array,
-    variance: Array,
-    prior: Prior,
-    form: Form,
-    functions: Callable[[Array, Array], tuple[Array, ...]],
-) -> tuple[Array, tuple[Array, ...]]:
-    """Weighted sums over ρ of 1 and of the functions, and the log of the unit that they are in."""
+def _mixture(estimate: Array, variance: Array, prior: Prior, form: Form) -> _Mixture:
+    if form.family == "cauchy":
+        prior = prior._replace(df=jnp.ones(()))  # so that the compiler works out most of the rule
     width_squared = prior.scale**2 * (1 if form.family == "normal" else prior.df / (prior.df + 1))
     product = jnp.sqrt(width_squared * variance)
     precision, per_width_squared, per_product = 1 / variance, 1 / width_squared, 1 / product
 
-    def given(rho: Array | float) -> tuple[Array, tuple[Array, ...]]:
+    def given(rho: Array | float) -> _Normal:
         inverse = lax.rsqrt(width_squared + rho * variance)
         z = (width_squared * estimate + rho * variance * prior.location) * per_product * inverse
         exponent = -rho / 2 * ((estimate - prior.location) * inverse) ** 2
@@ -109,38 +152,25 @@ def _mix(
             )
             tail = normal.scaled_tail(jnp.where(against, -z, z))
             factor = sd * jnp.where(against, tail, 1 - tail * jnp.exp(-z * z / 2))
-        return exponent, (factor, *(factor * value for value in functions(z, sd)))
+        return _Normal(exponent, factor, z, sd)
 
     if form.family == "normal":
-        return given(1.0)
+        return _Mixture(lambda _: given(1.0), jnp.zeros((), int), jnp.asarray(normal.LOG_SQRT_2PI))
     a = (prior.df + 1) / 2
     top, step, bend, nodes = lax.stop_gradient(_rule(estimate, variance, prior, form))
 
-    def at_node(index: Array | float) -> tuple[Array, tuple[Array, ...]]:
+    def at_node(index: Array | float) -> _Normal:
         s = top - index * step
         spread = jnp.exp(jnp.minimum(bend - s, _WIDEST_SPREAD))
         rho = jnp.exp(s - spread)
-        exponent, terms = given(rho)
-        return exponent - a * (rho - 1 - s + spread), tuple((1 + spread) * term for term in terms)
-
-    def add_node(
-        state: tuple[Array, Array, tuple[Array, ...]],
-    ) -> tuple[Array, Array, tuple[Array, ...]]:
-        index, peak, sums = state
-        exponent, terms = at_node(index)
-        exponent = jnp.where(index <= nodes, exponent, -jnp.inf)
-        higher = exponent > peak
-        ratio = jnp.exp(jnp.where(higher, peak - exponent, exponent - peak))
-        sums = tuple(
-            jnp.where(higher, total * ratio + term, total + ratio * term)
-            for total, term in zip(sums, terms, strict=True)
-        )
-        return index + 1, jnp.where(higher, exponent, peak), sums
+        exponent, factor, z, sd = given(rho)
+        exponent = jnp.where(index <= nodes, exponent - a * (rho - 1 - s + spread), -jnp.inf)
+        return _Normal(exponent, (1 + spread) * factor, z, sd)
 
     affordable = nodes <= _MOST_NODES
-    last = jnp.max(jnp.where(affordable, nodes, 0), initial=0)
-    _, peak, sums = lax.while_loop(lambda s: s[0] <= last, add_node, (jnp.ones(()), *at_node(0.0)))
-    return jnp.where(affordable, peak + gamma.log_peak(a) + log(step), jnp.nan), sums
+    last = jnp.max(jnp.where(affordable, nodes, 0), initial=0).astype(int)
+    log_unit = gamma.log_peak(a) + log(step) + normal.LOG_SQRT_2PI
+    return _Mixture(at_node, last, jnp.where(affordable, log_unit, jnp.nan))
 
 
 def _rule(

@@ -5,10 +5,10 @@ that depends on the number of studies alone. Sets merge without forming sums of 
 nothing cancels however unequal the standard errors are.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from evidax.numerics.elementary import log
@@ -22,7 +22,7 @@ class Pooled(NamedTuple):
     variance: Any
     log_area: Any  # the log of the likelihood's integral over d: 0 for one study
 
-    def merge(self, other: "Pooled", log: Callable[[Any], Any] = log) -> "Pooled":
+    def merge(self, other: "Pooled") -> "Pooled":
         """Two sets that share no study, as one."""
         total = self.variance + other.variance
         inverse = 1 / total
@@ -33,10 +33,9 @@ class Pooled(NamedTuple):
             self.log_area + other.log_area - misfit / 2,
         )
 
-    def log_likelihood(self, effect: Array | float) -> Array:
-        misfit = (effect - self.estimate) ** 2 / self.variance + log(self.variance)
-        value: Array = self.log_area - misfit / 2
-        return value
+    def log_likelihood(self, effect: Any) -> Any:
+        log_variance = (np.log if isinstance(self.variance, np.ndarray) else log)(self.variance)
+        return self.log_area - ((effect - self.estimate) ** 2 / self.variance + log_variance) / 2
 
 
 def pool(studies: Runs, tau: Array) -> Pooled:

@@ -1,6 +1,7 @@
-"""The tail of d + τ·e, for standard normal e and a normal d that may be cut to d > 0.
+"""The upper tail and the density at x of d + τ·e, for standard normal e and a normal d.
 
-Everything is in units of d's standard deviation before the cut, in which its mean was z.
+Everything is in units of d's standard deviation. A d that is cut to d > 0 had that standard
+deviation, and the mean z, before the cut.
 """
 
 import math
@@ -13,14 +14,23 @@ from evidax.numerics import normal
 
 _REACH = 6.5  # standard deviations: 4e-11 of a normal variate lies beyond
 _NODES, _WEIGHTS = leggauss(32)  # 1e-9 for a density times a distribution function over that reach
+_PEAK = 1 / math.sqrt(2 * math.pi)
 
 
-def exceeds(x: Array, z: Array, tau: Array | None, *, is_positive: bool) -> Array:
-    """Pr[d + τe > x], for τ > 0; or where τ is None, Pr[d > x]."""
-    if not is_positive:
-        return normal.cdf(z - x if tau is None else (z - x) * lax.rsqrt(1 + tau * tau))
-    if tau is None:
-        return _positive_tail(jnp.maximum(x, 0), z)
+def uncut(x: Array, z: Array, tau: Array) -> tuple[Array, Array]:
+    per_sd = lax.rsqrt(1 + tau * tau)
+    return _standard((x - z) * per_sd, per_sd)
+
+
+def cut(x: Array, z: Array) -> tuple[Array, Array]:
+    """For τ = 0 and x ≥ 0, where the tail is Φ(z − x)/Φ(z)."""
+    bell, per_mass = _scaled_bell(x, z), 1 / _scaled_mass(z)
+    tail = normal.scaled_tail(jnp.abs(x - z)) * bell
+    return jnp.where(x < z, 1 - tail, tail) * per_mass, _PEAK * bell * per_mass
+
+
+def cut_sum(x: Array, z: Array, tau: Array) -> tuple[Array, Array]:
+    """For τ > 0."""
     # Where d has mass and e can still tip the balance, both factors are smooth.
     furthest = jnp.where(z < 0, _REACH**2 / (jnp.hypot(z, _REACH) - z), z + _REACH)
     lower = jnp.maximum(jnp.maximum(z - _REACH, 0), x - _REACH * tau)
@@ -31,17 +41,20 @@ def exceeds(x: Array, z: Array, tau: Array | None, *, is_positive: bool) -> Arra
     def add_node(total: Array, node: tuple[Array, Array]) -> tuple[Array, None]:
         place, weight = node
         d = lower + place * length
-        return total + weight * _scaled_bell(d, z) * normal.cdf((d - x) * per_tau), None
+        tail, density = _standard((x - d) * per_tau, per_tau)
+        weight *= _scaled_bell(d, z)
+        return total + lax.complex(weight * tail, weight * density), None
 
     rule = jnp.asarray((_NODES + 1) / 2), jnp.asarray(_WEIGHTS / 2)
-    total, _ = lax.scan(add_node, jnp.zeros_like(length), rule)
-    return _positive_tail(upper, z) + total * length / (math.sqrt(2 * math.pi) * _scaled_mass(z))
+    total, _ = lax.scan(add_node, jnp.zeros(length.shape, complex), rule)
+    unit = _PEAK * length / _scaled_mass(z)
+    return cut(upper, z)[0] + unit * total.real, unit * total.imag
 
 
-def _positive_tail(x: Array, z: Array) -> Array:
-    """Pr[d > x] = Φ(z − x)/Φ(z), for x ≥ 0."""
-    tail = normal.scaled_tail(jnp.abs(x - z)) * _scaled_bell(x, z)
-    return jnp.where(x < z, 1 - tail, tail) / _scaled_mass(z)
+def _standard(x: Array, per_sd: Array) -> tuple[Array, Array]:
+    """Of a normal variate, x standard deviations above its mean."""
+    against = -x
+    return normal.cdf(against), _PEAK * per_sd * jnp.exp(-against * against / 2)
 
 
 # Where z < 0 these two are multiplied by exp(z²/2), so that their ratio survives.

@@ -1,7 +1,4 @@
-"""Model-averaged meta-analysis: yᵢ ~ N(d, seᵢ² + τ²), under four equally likely models.
-
-    fixed null: d = 0, τ = 0          random null: d = 0, τ ~ prior
-    fixed effect: d ~ prior, τ = 0    random effect: d ~ prior, τ ~ prior
+"""Model-averaged meta-analysis under a trace, for the models of `four_models`.
 
 At each τ, `pooled` reduces the studies to one normal estimate and `normal_mean` integrates d out.
 `heterogeneity` has the nodes for τ.
@@ -10,7 +7,7 @@ At each τ, `pooled` reduces the studies to one normal estimate and `normal_mean
 import functools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,9 +17,10 @@ from jax.typing import ArrayLike
 
 from evidax.kernels import heterogeneity as tau_prior
 from evidax.kernels import normal_mean
+from evidax.kernels.four_models import BayesFactors, Integrals, compare, log_likelihoods
 from evidax.kernels.inputs import guarded
 from evidax.kernels.normal_mean import Form
-from evidax.kernels.pooled import Pooled, pool
+from evidax.kernels.pooled import pool
 from evidax.numerics.rowwise import rowwise
 from evidax.numerics.runs import Runs
 from evidax.vocabulary import meta_priors
@@ -34,83 +32,12 @@ from evidax.vocabulary.options import Alternative
 from evidax.vocabulary.priors import EffectPrior, HeterogeneityPrior
 from evidax.vocabulary.problems import ArgumentError
 
-# A difference of logs this many times its own size has a rounding error near 1e-7.
-_MOST_CANCELLATION = 2e8
 _NODES_PER_PASS = 32
 _MOST_NODES = 2**16  # under a trace, an analysis that needs more nodes for τ is NaN
 
 
-class BayesFactors(NamedTuple):
-    """The Bayes factors of `evidax.meta_analysis`."""
-
-    log_bf_fixed: Array
-    log_bf_random: Array
-    log_bf_effect: Array
-    log_bf_heterogeneity: Array
-
-
-class Integrals(NamedTuple):
-    """The logs of the integrals that the four models need. None divides by the prior's mass."""
-
-    fixed_effect: Any  # of `normal_mean.log_integral`, at τ = 0
-    random_null: Any
-    random_effect: Any
-    prior_mass: Any
-
-
 def form_of(options: MetaAnalysisOptions) -> Form:
     return Form(options.prior, options.alternative != "two-sided")
-
-
-def log_likelihoods(
-    pooled: Pooled, log_integral: Array, is_positive: Array | bool
-) -> tuple[Array, Array]:
-    """At one τ: without an effect, and with one, given `normal_mean.log_integral` there."""
-    at_best = pooled.log_likelihood(normal_mean.best_fit(pooled.estimate, is_positive))
-    return pooled.log_likelihood(0.0), at_best + log_integral
-
-
-def compare(
-    fixed: Pooled, integrals: Integrals, is_positive: Array | bool
-) -> tuple[BayesFactors, Array]:
-    """The Bayes factors, and on a last axis the probabilities of the models.
-
-    Their order is fixed null, fixed effect, random null, random effect. All are NaN where
-    rounding leaves any Bayes factor in doubt.
-    """
-    fixed_integral = integrals.fixed_effect - integrals.prior_mass
-    fixed_null, fixed_effect = log_likelihoods(fixed, fixed_integral, is_positive)
-    random_null, random_effect = (
-        integrals.random_null,
-        integrals.random_effect - integrals.prior_mass,
-    )
-    # Studies that disagree put a huge term into both fixed models, which this leaves out.
-    best_gain = normal_mean.best_fit(fixed.estimate, is_positive) ** 2 / (2 * fixed.variance)
-    log_bf_fixed = best_gain + fixed_integral
-    any_fixed = jnp.where(
-        log_bf_fixed > 0,
-        fixed_effect + jax.nn.softplus(-log_bf_fixed),
-        fixed_null + jax.nn.softplus(log_bf_fixed),
-    )
-    factors = BayesFactors(
-        log_bf_fixed,
-        random_effect - random_null,
-        jnp.logaddexp(fixed_effect, random_effect) - jnp.logaddexp(fixed_null, random_null),
-        jnp.logaddexp(random_null, random_effect) - any_fixed,
-    )
-    models = jnp.stack([fixed_null, fixed_effect, random_null, random_effect], -1)
-
-    random_terms = jnp.abs(jnp.maximum(random_null, random_effect))
-    z = jnp.abs(fixed.estimate) * lax.rsqrt(fixed.variance)  # magnifies the estimate's last digit
-    terms = (best_gain, random_terms, random_terms, random_terms + z)
-    sound = jnp.ones(z.shape, bool)
-    for size, factor in zip(terms, factors, strict=True):
-        allowed = _MOST_CANCELLATION * jnp.maximum(1, jnp.abs(factor))
-        sound &= size + jnp.abs(integrals.prior_mass) <= allowed
-    return (
-        BayesFactors(*(jnp.where(sound, factor, jnp.nan) for factor in factors)),
-        jnp.where(sound[..., None], jax.nn.softmax(models), jnp.nan),
-    )
 
 
 # Under a trace, a whole meta-analysis is one row, with its studies on the last axis, and the
@@ -188,17 +115,17 @@ def _bayes_factors(
     """For tables of (studies, analyses), with the two priors' parameters and the size of each."""
     prior, on_tau, size = normal_mean.Prior(*rows[:3]), tau_prior.Prior(*rows[3:5]), rows[5]
     studies = Runs.of_rows(effect.T, se.T)._replace(size=size.astype(int))
-    highest = jnp.maximum(effect.max(0), jnp.maximum(prior.location, 0))
-    lowest = jnp.minimum(effect.min(0), jnp.minimum(prior.location, 0))
     squares = studies.sum(lambda effect, se: effect * effect + se * se)
-    extent = tau_prior.Extent(size, size, se.min(0), squares, highest - lowest, *prior[:2])
-    lattice = tau_prior.lattice(extent, on_tau, family)
+    extent = tau_prior.Extent(
+        size, size, se.min(0), squares, effect.min(0), effect.max(0), *prior[:2]
+    )
+    lattice = tau_prior.lattice(*lax.stop_gradient((extent, on_tau)), family)
 
     def add_nodes(state: tuple[Array, Array]) -> tuple[Array, Array]:
         first, totals = state
         place = first + 0.5 + jnp.arange(_NODES_PER_PASS)[:, None]
-        tau, log_weight = lattice.nodes(jnp.minimum(place, lattice.length))
-        log_weight += tau_prior.log_density(tau, on_tau, family)
+        tau = lattice.tau(jnp.minimum(place, lattice.length))
+        log_weight = lattice.log_weight(tau) + tau_prior.log_density(tau, on_tau, family)
         pooled = pool(studies, tau)
         integral = normal_mean.log_integral(pooled.estimate, pooled.variance, prior, form)
         terms = (
@@ -220,6 +147,6 @@ def _bayes_factors(
 
     fixed = pool(studies, jnp.zeros_like(size))
     fixed_effect = normal_mean.log_integral(fixed.estimate, fixed.variance, prior, form)
-    mass = normal_mean.log_prior_mass(prior, form.is_positive)
+    mass = normal_mean.log_prior_mass(prior, form)
     integrals = Integrals(fixed_effect, random_null, random_effect, mass)
     return compare(fixed, integrals, form.is_positive)[0]

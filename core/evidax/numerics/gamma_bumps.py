@@ -1,35 +1,31 @@
 """The trapezoid rule on bumps exp(−a·(e^t − 1 − t)), the density of the log of a gamma variate.
 
 A rule that serves one such bump wherever it lies serves any mixture of them as well, however
-many modes the mixture has and however far apart they are.
+many modes the mixture has and however far apart they are. The functions take NumPy or JAX arrays.
 """
 
 import math
-
-import jax.numpy as jnp
-from jax import Array
-
-from evidax.numerics.elementary import log1p
+from typing import Any
 
 DEPTH = 22.0  # what lies this far below the peak, a factor 3e-10, is left out
 
 
-def step(a: Array) -> Array:
+def step(a: Any) -> Any:
     """The step in t at which the relative error, 2·|Γ(a + 2πi/step)|/Γ(a), is about 1e-9."""
-    return 2 * math.pi / jnp.sqrt(48 * a + 190)
+    return 2 * math.pi / a.__array_namespace__().sqrt(48 * a + 190)
 
 
-def reach_below(a: Array) -> Array:
+def reach_below(a: Any) -> Any:
     """How far below its peak, in t, the bump has fallen by `DEPTH` or more."""
-    return jnp.sqrt(2 * DEPTH / a) + DEPTH / a
+    return a.__array_namespace__().sqrt(2 * DEPTH / a) + DEPTH / a
 
 
-def reach_above(a: Array) -> Array:
+def reach_above(a: Any) -> Any:
     """The same above the peak, which is the steep side."""
-    return log1p(reach_below(a))
+    return a.__array_namespace__().log1p(reach_below(a))
 
 
-def depth_beyond_reach(a: Array, distance: Array) -> Array:
+def depth_beyond_reach(a: Any, distance: Any) -> Any:
     """The most that the bump can have fallen at that distance in t beyond either reach."""
     t = reach_above(a) + distance
-    return a * (jnp.exp(t) - 1 - t)
+    return a * (a.__array_namespace__().expm1(t) - t)

@@ -21,6 +21,7 @@ LOG_SQRT_2PI = math.log(2 * math.pi) / 2
 
 _TAIL_PIVOT = 5.0  # (x − pivot)/(x + pivot) maps the half line to where the series is shortest
 _TAIL_DEGREE = 22  # reaches rounding error
+_TAIL_SLOPE_CANCELS = 300.0  # beyond, a series in the tail keeps its slope to a relative 1e-9
 _QUANTILE_DEGREE = 26  # 5e-10; a logarithmic term at infinity makes further digits dear
 _LARGEST_ROOT = (2 * math.log(2)) ** -0.25  # (−2 log p)^(−¼) at the median
 
@@ -37,7 +38,12 @@ def scaled_tail(x: Array) -> Array:
     return inverse * polynomial(_tail_coefficients(), 1 - 2 * _TAIL_PIVOT * inverse)
 
 
-scaled_tail.defjvps(lambda dx, tail, x: dx * (x * tail - math.exp(-LOG_SQRT_2PI)))
+def _scaled_tail_change(dx: Array, tail: Array, x: Array) -> Array:
+    peak, squared = math.exp(-LOG_SQRT_2PI), 2 * math.pi * tail * tail
+    return dx * jnp.where(x < _TAIL_SLOPE_CANCELS, x * tail - peak, peak * squared * (squared - 1))
+
+
+scaled_tail.defjvps(_scaled_tail_change)
 
 
 @jax.custom_jvp

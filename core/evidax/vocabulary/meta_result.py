@@ -9,7 +9,6 @@ from evidax.vocabulary.pooling import PooledResult
 from evidax.vocabulary.results import Result, output
 
 FACTORS = ("log_bf_fixed", "log_bf_random", "log_bf_effect", "log_bf_heterogeneity")
-MODELS = ("fixed_null", "fixed_effect", "random_null", "random_effect")
 
 
 def _slope(factor: str, scale: str) -> str:

@@ -1,6 +1,6 @@
 """The sets of studies that get a meta-analysis: whole groups, their beginnings, or all but one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from evidax.vocabulary.columns import Floats, Indices
 
 # Batch sizes, in tiles. A tile is one set at a few values of τ.
 TILE_BATCHES = (64, 2048)
-_TABLE_ENTRIES = 2**18  # running totals are built in tables of about this size
+_TABLE_ENTRIES = 2**15  # running totals are built in tables of about this size, to stay in cache
 
 
 class Sets(NamedTuple):
@@ -32,29 +32,17 @@ def whole_groups(studies: Studies) -> Sets:
 
 def up_to_each_study(studies: Studies) -> Sets:
     group, place = group_and_place(studies.size)
-    return Sets(group, lambda which, tau: _running(studies, group[which], place[which], tau))
+    return Sets(group, lambda which, tau: _running(studies, group[which], tau, place[which] + 1))
 
 
 def without_each_study(studies: Studies) -> Sets:
     """A group's only study has to stay: what is said of that set means nothing."""
     group, place = group_and_place(studies.size)
-    from_end = studies.size[group] - 1 - place
-    backwards = Studies(
-        tuple(column[::-1] for column in studies.columns),
-        len(group) - studies.start - studies.size,
-        studies.size,
+    before = place + (studies.size[group] == 1)
+    return Sets(
+        group,
+        lambda which, tau: _running(studies, group[which], tau, before[which], place[which] + 1),
     )
-
-    def pool_others(which: Indices, tau: Floats) -> Pooled:
-        before, after = (
-            _running(run, group[which], np.maximum(others[which] - 1, 0), tau)
-            for run, others in ((studies, place), (backwards, from_end))
-        )
-        ends = [place[which, None] == 0, from_end[which, None] == 0]
-        parts = zip(after, before, before.merge(after, np.log), strict=True)
-        return Pooled(*(np.select(ends, [a, b], both) for a, b, both in parts))
-
-    return Sets(group, pool_others)
 
 
 def group_and_place(size: Indices) -> tuple[Indices, Indices]:
@@ -68,33 +56,59 @@ def _pool(studies: Runs, tau: Array) -> Pooled:
     return Pooled(*(part.T for part in pool(studies, tau.T)))
 
 
-def _running(studies: Studies, group: Indices, last: Indices, tau: Floats) -> Pooled:
-    """Pool a group's studies up to place `last`, for each tile.
+def _running(
+    studies: Studies, group: Indices, tau: Floats, stop: Indices, resume: Indices | None = None
+) -> Pooled:
+    """For each tile, pool its group's studies before place `stop`, and those from `resume` on.
 
     The sets of one group share their nodes, so one pass along it serves all that need a tile.
     """
-    _, distinct, passes = np.unique(group + 1j * tau[:, 0], return_index=True, return_inverse=True)
+    order = np.lexsort((tau[:, 0], group))
+    is_new = (np.diff(group[order]) != 0) | (np.diff(tau[order, 0]) != 0)
+    bounds = np.flatnonzero(np.concatenate([[True], is_new, [True]]))
+    distinct = order[bounds[:-1]]
     size = studies.size[group[distinct]]
-    order = np.argsort(passes, kind="stable")
-    bounds = np.searchsorted(passes[order], np.arange(len(distinct) + 1))
-    pooled = np.empty((len(Pooled._fields), *tau.shape))
+    ends = np.zeros((1 if resume is None else 2, 3, *tau.shape))
     for chosen in classes_of_like_size(size):
         tables = -(-size[chosen].sum() * tau.shape[1] // _TABLE_ENTRIES)
         for some in np.array_split(chosen, min(tables, len(chosen))):
             row, place = group_and_place(bounds[some + 1] - bounds[some])
             tiles = order[bounds[some][row] + place]
-            table = _prefixes(studies.take(group[distinct[some]]), tau[distinct[some]])
-            pooled[:, tiles] = [part[row, :, last[tiles]] for part in table]
-    return Pooled(*pooled)
+            table = _table(studies.take(group[distinct[some]]), tau[distinct[some]])
+            ends[0][:, tiles] = _totals(table, stop[tiles], row)
+            if resume is not None:
+                backwards = [part[::-1] for part in table]
+                ends[1][:, tiles] = _totals(backwards, len(table[0]) - resume[tiles], row)
+
+    precision, estimate, misfit = ends[0]
+    if resume is not None:
+        more, other, its_misfit = ends[1]
+        own, theirs = precision / (precision + more), more / (precision + more)
+        misfit = misfit + its_misfit + precision * theirs * (estimate - other) ** 2
+        precision, estimate = precision + more, own * estimate + theirs * other
+    return Pooled(estimate, 1 / precision, -(misfit + np.log(precision)) / 2)
 
 
-def _prefixes(studies: Studies, tau: Floats) -> Pooled:
-    """Arrays of (groups, τ, last study). Entries past a group's end mean nothing."""
-    places = np.minimum(np.arange(studies.size.max()), studies.size[:, None] - 1)
-    effect, se = (column[studies.start[:, None] + places][:, None] for column in studies.columns)
-    own = se**2 + tau[:, :, None] ** 2
-    variance = 1 / np.cumsum(1 / own, -1)
-    estimate = np.cumsum(effect / own, -1) * variance
-    so_far = Pooled(estimate[..., :-1], variance[..., :-1], 0)
-    steps = so_far.merge(Pooled(effect[..., 1:], own[..., 1:], 0), np.log).log_area
-    return Pooled(estimate, variance, np.cumulative_sum(steps, axis=-1, include_initial=True))
+def _table(studies: Studies, tau: Floats) -> tuple[Floats, Floats, Floats]:
+    """Effects, precisions and log variances, as (study, group, τ). Past a group's end, nothing."""
+    places = np.arange(studies.size.max())[:, None, None]
+    within = places < studies.size[:, None]
+    effect, se = (column[studies.start[:, None] + places * within] for column in studies.columns)
+    variance = se**2 + tau**2
+    return effect, within / variance, within * np.log(variance)
+
+
+def _totals(table: Sequence[Floats], count: Indices, group: Indices) -> list[Floats]:
+    """The precision, estimate and −2·log likelihood there, of groups' first `count` studies."""
+
+    def so_far(terms: Floats) -> Floats:
+        return np.cumulative_sum(terms, axis=0, include_initial=True)
+
+    effect, weight, log_variance = table
+    precision = so_far(weight)
+    variance = 1 / np.maximum(precision, 1e-300)  # where there is no study yet, the estimate is 0
+    estimate = so_far(weight * effect) * variance
+    surprise = precision[:-1] * variance[1:] * weight * (effect - estimate[:-1]) ** 2
+    entries = count * weight.shape[1] + group
+    parts = precision, estimate, so_far(surprise + log_variance)
+    return [part.reshape(-1, part.shape[-1]).take(entries, 0) for part in parts]

@@ -105,9 +105,9 @@ def _cost(shapes: Mapping[str, tuple[int, ...]], options: MetaAnalysisOptions) -
     """Per study in groups of about ten. Much of the work is per group, so larger ones cost less."""
     one_sided = options.alternative != "two-sided"
     analysis = (20.0 if options.prior == "t" else 10.0) * (2 if one_sided else 1)
-    interval = 40 * analysis * options.posterior
-    whole = analysis * (3 if options.gradient else 1) + interval * (8 if one_sided else 3)
-    return whole / 10 + (options.cumulative + options.leave_one_out) * (5 * analysis + 2 * interval)
+    interval = 8 * analysis * options.posterior
+    whole = analysis * (3 if options.gradient else 1) + interval * (12 if one_sided else 3)
+    return whole / 10 + (options.cumulative + options.leave_one_out) * (2 * analysis + interval)
 
 
 ANALYSIS = Analysis(
