@@ -25,7 +25,8 @@ HARD_CASES = {
     "far tail of the prior": ((2, 20, 0), (0, 0.01, INF), (1, INF)),
     "tiny interval": ((2, 20, 0), (0, 1e6, 1), (0.3, 0.3 + 1e-9)),
     "rounding hides the shape": ((1, 1e15, 0), (0, 1, 1), (100, INF)),
-    "heavy tail": ((3, 30, 30), (0.2, 0.3, 0.6), WHOLE),
+    "heavy tail": ((3, 30, 30), (0.2, 0.3, 0.2), WHOLE),
+    "steep at 0, far from the prior": ((-2e6, 1e12, 0), (1e6, 1, 1), (0, INF)),
 }
 
 
@@ -129,8 +130,23 @@ def test_posterior_summaries_match_the_oracle(case):
         *study, prior=prior_of(*prior), interval=interval, posterior=True, credible_level=0.9
     )
     points = result.credible_lower, result.posterior_median, result.credible_upper, 0
-    below = [oracle.posterior_below([study], prior, interval, point) for point in points]
+    below = oracle.posterior_below([study], prior, interval, points)
     assert below == pytest.approx([0.05, 0.5, 0.95, 1 - result.probability_positive], abs=1e-7)
+
+
+def test_far_quantiles_are_found_where_rounding_blurs_the_density():
+    t, n = np.linspace(-3e6, 3e6, 16), 1e15
+    prior = StudentT(4, 0.04, -0.1)
+    result = evidax.ttest(t, n, prior=prior, posterior=True, credible_level=0.999999)
+    assert (result.credible_lower < result.posterior_median).all()
+    assert error([result.credible_lower, result.credible_upper], t / n**0.5) < 1e-6
+
+
+def test_the_chance_of_a_positive_effect_keeps_its_digits_far_out_in_the_prior():
+    n, location, scale = 1e15, -1e6, 0.2
+    result = evidax.ttest(0, n, prior=Normal(scale, location), interval=(-1, 1), posterior=True)
+    expected = stats.norm.cdf(location / scale**2 / np.sqrt(n + scale**-2))
+    assert result.probability_positive == pytest.approx(expected, abs=1e-7)
 
 
 def test_a_large_sample_and_a_normal_prior_give_the_conjugate_posterior():
@@ -163,8 +179,8 @@ def test_a_row_does_not_depend_on_its_batch():
     def score(t, n, scale, location):
         return evidax.ttest(t, n, prior=Cauchy(scale, location), alternative="greater").log_bf10
 
-    together = score(*np.tile(rows, (128, 1)).T)
-    assert error(together, np.tile([score(*row) for row in rows], 128)) < 1e-12
+    together = score(*np.tile(rows, (300, 1)).T)  # enough to be sorted
+    assert error(together, np.tile([score(*row) for row in rows], 300)) < 1e-12
 
 
 @pytest.mark.parametrize("prior", [Cauchy(), Cauchy(0.05), Normal(0.5, 0.2)])

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(10)
-_LADDER = 1.5 ** np.arange(-100, 200)
+_LADDER = 1.5 ** np.arange(-100, 600)  # far enough for a prior with 0.2 degrees of freedom
 
 
 def _log_tilted_integral(z, n):
@@ -37,7 +37,7 @@ def log_likelihood_ratio(studies, effects):
     return total
 
 
-def _log_prior(prior, effects):
+def log_prior(prior, effects):
     """Up to a constant. A normal prior cut off 1e4 scales from its location loses 8 digits."""
     location, scale, df = prior
     squares = ((effects - location) / scale) ** 2
@@ -53,30 +53,32 @@ def _zoom(function, lower, upper):
     return points[best]
 
 
-def _edges(function, centres, interval):
+def _edges(function, centres, interval, ladder):
     """Panels that shrink geometrically towards each centre, without those that hold nothing."""
-    edges = np.add.outer(np.clip(centres, *interval), np.r_[-_LADDER, 0, _LADDER])
+    edges = np.add.outer(np.clip(centres, *interval), np.r_[-ladder, 0, ladder])
     edges = np.unique(np.clip(edges, *interval))
     values = function(edges)
     least, most = np.sort([values[1:], values[:-1]], 0) + np.log(np.diff(edges))
-    live = np.flatnonzero(most > least.max() - 45)
+    live = np.flatnonzero(most >= least.max() - 45)
     return edges[live], edges[live + 1]
 
 
-def _log_masses(function, lower, upper):
+def _nodes(function, lower, upper):
+    """The panels' nodes, and the log of each one's share of the integral."""
     radius = (upper - lower)[:, None] / 2
-    values = function((lower[:, None] + radius * (1 + _POINTS)).ravel()).reshape(len(lower), -1)
-    return special.logsumexp(values, b=radius * _WEIGHTS, axis=1)
+    effects = (lower[:, None] + radius * (1 + _POINTS)).ravel()
+    return np.array([effects, function(effects) + np.log(radius * _WEIGHTS).ravel()])
 
 
 def _posterior_panels(studies, prior, interval):
     def density(effects):
-        return log_likelihood_ratio(studies, effects) + _log_prior(prior, effects)
+        return log_likelihood_ratio(studies, effects) + log_prior(prior, effects)
 
     peak = _zoom(lambda effects: log_likelihood_ratio(studies, effects), -1e33, 1e33)
     ends = np.sort(np.clip([peak, prior[0]], *interval))
     # The density may have two modes between these: look near every local maximum of a scan.
-    scan = np.unique(np.clip(np.add.outer(ends, np.r_[-_LADDER, 0, _LADDER]), *ends))
+    ladder = _LADDER[: np.searchsorted(_LADDER, 1e3 * (1 + np.abs(ends).max()))]
+    scan = np.unique(np.clip(np.add.outer(ends, np.r_[-ladder, 0, ladder]), *ends))
     values = np.r_[-np.inf, density(scan), -np.inf]
     tops = np.flatnonzero((values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:]))
     tops = tops[np.argsort(-values[tops + 1])]
@@ -84,30 +86,50 @@ def _posterior_panels(studies, prior, interval):
         _zoom(density, scan[max(top - 1, 0)], scan[min(top + 1, len(scan) - 1)])
         for top in {*tops[:2], tops.min(), tops.max()}
     ]
-    return density, *_edges(density, [*ends, *modes], interval)
+    return density, *_edges(density, [0, *ends, *modes], interval, ladder)
 
 
-def _log_marginal_and_mass(studies, prior, intervals):
-    density = functools.partial(_log_prior, prior)
-    marginals, masses = [], []
-    for interval in intervals:
-        marginals.extend(_log_masses(*_posterior_panels(studies, prior, interval)))
-        masses.extend(_log_masses(density, *_edges(density, [prior[0]], interval)))
-    return special.logsumexp(marginals) - special.logsumexp(masses)
+def _log_prior_slopes(prior, effects):
+    """In the location and in the scale."""
+    location, scale, df = prior
+    z = (effects - location) / scale
+    slope = z / scale * (1 if df == np.inf else (df + 1) / (df + z * z))
+    return np.array([slope, slope * z])
 
 
-def log_bf(studies, prior, alternative=((-np.inf, np.inf),), null=None):
-    """The alternative is a list of intervals, and the null is one interval or δ = 0."""
-    against = 0 if null is None else _log_marginal_and_mass(studies, prior, [null])
-    return _log_marginal_and_mass(studies, prior, alternative) - against
+def _log_mean_ratio(studies, prior, intervals):
+    density = functools.partial(log_prior, prior)
+    after = [_nodes(*_posterior_panels(studies, prior, part)) for part in intervals]
+    before = [_nodes(density, *_edges(density, prior[:1], i, _LADDER)) for i in intervals]
+    marginal, mass = (
+        np.r_[special.logsumexp(terms), _log_prior_slopes(prior, effects) @ special.softmax(terms)]
+        for effects, terms in map(np.hstack, (after, before))
+    )
+    return marginal - mass
 
 
-def posterior_below(studies, prior, interval, effect):
-    """P(δ < effect | data), under the prior cut to the interval."""
+def log_bf_and_gradient(studies, prior, alternative=((-np.inf, np.inf),), null=None):
+    """log B10, and its derivatives in the location and in the scale.
+
+    The alternative is a list of intervals, and the null is one interval or δ = 0.
+    """
+    against = 0 if null is None else _log_mean_ratio(studies, prior, [null])
+    return _log_mean_ratio(studies, prior, alternative) - against
+
+
+def log_bf(*model):
+    return log_bf_and_gradient(*model)[0]
+
+
+def posterior_below(studies, prior, interval, effects):
+    """P(δ < effect | data) for each effect, under the prior cut to the interval."""
     density, lower, upper = _posterior_panels(studies, prior, interval)
-    total = special.logsumexp(_log_masses(density, lower, upper))
-    below = lower < effect
-    if not below.any():
-        return 0.0
-    masses = _log_masses(density, lower[below], np.minimum(upper[below], effect))
-    return np.exp(masses - total).sum()
+    terms = _nodes(density, lower, upper)[1].reshape(len(lower), -1)
+    total = special.logsumexp(terms)
+
+    def below(effect):
+        cut = (lower < effect) & (effect < upper)
+        part = _nodes(density, lower[cut], np.minimum(upper[cut], effect))[1]
+        return np.exp(np.r_[terms[upper <= effect].ravel(), part] - total).sum()
+
+    return np.vectorize(below, otypes=[float])(effects)

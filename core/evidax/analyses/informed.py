@@ -30,9 +30,11 @@ class Rows(NamedTuple):
     likelihood: Callable[..., Likelihood]
     data: Sequence[Floats]
     prior: Sequence[Floats]  # the fields of `Prior`
+    rank: Floats  # rows that are close in it take about as many panels
 
     def take(self, rows: Indices) -> "Rows":
-        return Rows(self.likelihood, [c[rows] for c in self.data], [c[rows] for c in self.prior])
+        data, prior = ([c[rows] for c in columns] for columns in (self.data, self.prior))
+        return Rows(self.likelihood, data, prior, self.rank[rows])
 
     def log_bayes_factor(self, *regions: Interval) -> Floats:
         """For the regions of `EffectOptions.regions`; those left out are empty."""
@@ -43,21 +45,32 @@ class Rows(NamedTuple):
         return self._scored(regions, gradient=True)
 
     def summary(self, options: EffectOptions) -> dict[str, Floats]:
-        values = _summary(
-            *self.prior,
-            *self.data,
-            likelihood=self.likelihood,
-            interval=np.array(options.posterior_support),
-            levels=np.array(options.levels),
-        )
+        interval, levels = np.array(options.posterior_support), np.array(options.levels)
+        values = self._in_like_batches(_summary, interval=interval, levels=levels)
         return dict(zip(SUMMARY_FIELDS, values, strict=True))
 
     def _scored(self, regions: tuple[Interval, ...], gradient: bool) -> tuple[Floats, ...]:
         three = np.array([*regions, EMPTY, EMPTY][:3])
-        values: tuple[Floats, ...] = _log_bayes_factor(
-            *self.prior, *self.data, likelihood=self.likelihood, regions=three, gradient=gradient
-        )
-        return values
+        return self._in_like_batches(_log_bayes_factor, regions=three, gradient=gradient)
+
+    def _in_like_batches(
+        self, kernel: Callable[..., tuple[Floats, ...]], **settings: object
+    ) -> tuple[Floats, ...]:
+        """A batch takes as long as its longest walk, so sorting saves about a third."""
+        if len(self.rank) <= SIZES[-1]:
+            return kernel(*self.prior, *self.data, likelihood=self.likelihood, **settings)
+        order = np.argsort(self.rank)
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        rows = self.take(order)
+        fields = kernel(*rows.prior, *rows.data, likelihood=self.likelihood, **settings)
+        return tuple(field[places] for field in fields)
+
+
+def rank(precision: Floats, estimate: Floats, prior: Sequence[Floats]) -> Floats:
+    """By the prior's width in units of the likelihood's, and then by their distance."""
+    location, scale, _ = prior
+    return np.asarray(np.frexp(precision * scale**2)[1] + np.tanh(estimate - location) / 2)
 
 
 def prior_columns(columns: Columns, options: EffectOptions) -> list[Floats]:
@@ -65,8 +78,9 @@ def prior_columns(columns: Columns, options: EffectOptions) -> list[Floats]:
 
 
 def t_tests(columns: Columns, options: EffectOptions) -> Rows:
-    data = [columns[name] for name in ("t", "n1", "n2")]
-    return Rows(noncentral.likelihood, data, prior_columns(columns, options))
+    t, n1, n2 = (columns[name] for name in ("t", "n1", "n2"))
+    size, prior = np.where(n2 > 0, n1 * n2 / (n1 + n2), n1), prior_columns(columns, options)
+    return Rows(noncentral.likelihood, (t, n1, n2), prior, rank(size, t / np.sqrt(size), prior))
 
 
 def bayes_factor_fields(rows: Rows, options: EffectOptions) -> dict[str, Floats]:
@@ -124,7 +138,9 @@ def _log_bayes_factor(
     gradient: bool,
 ) -> tuple[Array, ...]:
     of_data = likelihood(*data)
-    one_prior = ((location == location[0]) & (scale == scale[0]) & (df == df[0])).all()
+    one_prior = None  # in a small batch, sharing the prior's masses is not worth compiling
+    if len(scale) > SIZES[0]:
+        one_prior = ((location == location[0]) & (scale == scale[0]) & (df == df[0])).all()
 
     def of_shift(shift: Array) -> Array:
         prior = Prior(location + shift[0], scale + shift[1], df)

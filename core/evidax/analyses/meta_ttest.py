@@ -94,7 +94,9 @@ def _score_sets(
             lot = pending[start : start + at_once]
             sums = _summed_tables(columns, sets, wanted[lot], grid)
             own_prior = [column[sets.group[wanted[lot]]] for column in prior]
-            scored = evaluate(informed.Rows(likelihood_table.likelihood, sums, own_prior))
+            precision, weighted = sums[1].T
+            rank = informed.rank(precision, weighted / precision, own_prior)
+            scored = evaluate(informed.Rows(likelihood_table.likelihood, sums, own_prior, rank))
             for name, values in scored.items():
                 fields.setdefault(name, np.empty(len(wanted)))[lot] = values
     return fields

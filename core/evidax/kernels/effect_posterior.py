@@ -5,20 +5,29 @@ the prior cut to that region, and a prior mass. A union of regions averages thei
 mass, and two hypotheses are compared by the ratio of theirs. Nothing is ever subtracted.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax, nn
 from numpy.polynomial.legendre import leggauss
 
-from evidax.kernels.effect_panels import LEGS, NODES_PER_PANEL, Likelihood, Panel, Posterior, Route
+from evidax.kernels.effect_panels import (
+    LEGS,
+    MOST_STEPS,
+    NODES_PER_PANEL,
+    Likelihood,
+    Panel,
+    Posterior,
+    Route,
+)
 from evidax.kernels.truncated_prior import TruncatedPrior
-from evidax.numerics.elementary import log
-from evidax.numerics.roots import increasing_root
+from evidax.numerics.elementary import log, log1p
 
 _NODES, _WEIGHTS = leggauss(NODES_PER_PANEL)
 _LOG_NO_MASS = -1e300  # finite, so that derivatives stay so
 _LARGEST_CANCELLATION = 1e9  # a difference this much smaller than its terms is not good to 1e-6
+_LAST_STEP = 1e-4  # in widths: after a step this short, a quantile is within 1e-10 of its level
 
 
 class Prior(NamedTuple):
@@ -41,7 +50,14 @@ def log_bayes_factor(
     and the null is the third, or δ = 0 if that is empty. Where `one_prior` is true, all rows have
     the same prior and the same tangents of it, and its masses are computed once.
     """
-    values, masses = _by_region(likelihood, prior, regions, one_prior)
+
+    def score(interval: Array) -> tuple[Array, Array]:
+        """The region's log Bayes factor against δ = 0, and its log prior mass up to a constant."""
+        posterior = Posterior.of(likelihood, prior.within(interval))
+        log_mass = _log_mass(posterior.prior, one_prior)
+        return _log_integral(posterior) - log_mass, log_mass + posterior.prior.log_anchor_density()
+
+    values, masses = _by_region(score, regions, prior.scale)
     first, second, null = values
     odds = masses[0] - masses[1]
     alternative = jnp.logaddexp(first + nn.log_sigmoid(odds), second + nn.log_sigmoid(-odds))
@@ -52,13 +68,19 @@ def log_bayes_factor(
 def probability_positive(likelihood: Likelihood, prior: Prior, interval: Array) -> Array:
     """P(δ > 0 | data) under the prior cut to the interval; a tiny one keeps its digits."""
     sides = jnp.stack([jnp.minimum(interval, 0), jnp.maximum(interval, 0)])
-    (negative, positive), (negative_mass, positive_mass) = _by_region(likelihood, prior, sides)
-    return nn.sigmoid((positive - negative) + (positive_mass - negative_mass))
+    whole = prior.within(interval)
+
+    def score(side: Array) -> tuple[Array, Array]:
+        posterior = Posterior.of(likelihood, prior.within(side))
+        return _log_integral(posterior), whole.log_density(posterior.prior.anchor - whole.anchor)
+
+    (negative, positive), (negative_unit, positive_unit) = _by_region(score, sides, prior.scale)
+    return nn.sigmoid((positive - negative) + (positive_unit - negative_unit))
 
 
 def quantiles(likelihood: Likelihood, prior: Prior, interval: Array, levels: Array) -> Array:
     """Posterior quantiles under the prior cut to the interval, with the levels as first axis."""
-    posterior = Posterior(likelihood, prior.within(interval))
+    posterior = Posterior.of(likelihood, prior.within(interval))
     route = posterior.route()
     zeros = jnp.zeros_like(route.height)
 
@@ -68,46 +90,73 @@ def quantiles(likelihood: Likelihood, prior: Prior, interval: Array, levels: Arr
 
     legs, completed = posterior.fold(route, add_to_leg, [zeros] * LEGS)
     total = sum(legs)
-    targets = levels.reshape(-1, *[1] * zeros.ndim) * total
-    below_modes = legs[0], total - legs[3]
 
-    def keep_last_below(state: tuple[Array, ...], panel: Panel) -> tuple[Array, ...]:
-        """For each target, the ends of the highest panel that starts below it, and the rest."""
-        leg, walked, *kept = state
-        lower, upper = jnp.minimum(panel.start, panel.end), jnp.maximum(panel.start, panel.end)
-        before = jnp.where(panel.leg == leg, walked, 0)
-        after = before + _mass(posterior, route, lower, upper)
-        from_mode = jnp.where(panel.leg % 2 == 0, -after, before)
-        rest = targets - jnp.where(panel.leg < 2, *below_modes) - from_mode
-        better = (rest >= 0) & (lower > kept[0]) & (upper > lower)
-        found = zip((lower, upper, rest), kept, strict=True)
-        return panel.leg, after, *(jnp.where(better, new, old) for new, old in found)
-
-    none = jnp.full_like(targets, -jnp.inf)
-    initial: tuple[Array, ...] = (zeros.astype(jnp.int32), zeros, none, none, none)
-    (_, _, *panels), _ = posterior.fold(route, keep_last_below, initial)
-
-    def solve(panel: list[Array]) -> Array:
-        lower, upper, rest = panel
-        return increasing_root(
-            lambda end: (_mass(posterior, route, lower, end) - rest) / total, lower, upper
+    def solve(level: Array) -> Array:
+        target = level * total
+        is_low = target < legs[0] + legs[1]
+        rest = target - jnp.where(is_low, legs[0], total - legs[3])
+        return _offset_after(
+            posterior, route, jnp.where(is_low, route.modes[0], route.modes[1]), rest
         )
 
-    return jnp.where(completed, posterior.prior.anchor + lax.map(solve, panels), jnp.nan)
+    return jnp.where(completed, posterior.origin + lax.map(solve, levels), jnp.nan)
+
+
+class _Search(NamedTuple):
+    steps: Array
+    offset: Array
+    rest: Array  # the mass still to pass from there
+    lower: Array
+    upper: Array
+    end: Array  # of the next step, and the answer once done
+    done: Array
+
+
+def _offset_after(posterior: Posterior, route: Route, start: Array, mass: Array) -> Array:
+    """The offset that has this much mass between the start and itself; below it if negative.
+
+    Each step would be exact if the log density were linear. It is at most a panel long, and
+    where it would leave the bracket that earlier steps have found, it halves that instead.
+    """
+
+    def propose(offset: Array, rest: Array, lower: Array, upper: Array) -> tuple[Array, Array]:
+        point, log_density = posterior.survey(offset), posterior.log_density(offset)
+        flat = rest * jnp.exp(jnp.where(route.coarse, 0, route.height - log_density))
+        change = jnp.where(route.coarse, 0, flat * point.slope)
+        step = flat * jnp.where(jnp.abs(change) < 1e-12, 1, log1p(change) / change)
+        longest = posterior.step(point, jnp.sign(rest))
+        step = jnp.where(jnp.abs(step) < longest, step, jnp.sign(rest) * longest)
+        # Rounding in the densities can ask for more mass than there is.
+        exhausted = (rest * mass > 0) & (log_density < route.floor)
+        end = jnp.where(exhausted | (rest == 0), offset, offset + step)
+        is_last = (jnp.abs(step) < _LAST_STEP * point.width) | (end == offset)
+        inside = (lower < end) & (end < upper)
+        end = jnp.where(inside | is_last, jnp.clip(end, lower, upper), (lower + upper) / 2)
+        failed = jnp.isnan(step)  # as beyond a table's cells
+        return jnp.where(failed, jnp.nan, end), failed | is_last | (end == lower) | (end == upper)
+
+    def advance(state: _Search) -> _Search:
+        steps, offset, rest, lower, upper, end, done = state
+        rest -= jnp.sign(end - offset) * _mass(posterior, route, offset, end)
+        lower, upper = jnp.where(rest > 0, end, lower), jnp.where(rest > 0, upper, end)
+        following, is_last = propose(end, rest, lower, upper)
+        following = jnp.where(done, end, following)
+        return _Search(steps + 1, end, rest, lower, upper, following, done | is_last)
+
+    ends = posterior.ends()
+    bracket = jnp.where(mass > 0, start, ends[0]), jnp.where(mass > 0, ends[1], start)
+    first = _Search(jnp.int32(0), start, mass, *bracket, *propose(start, mass, *bracket))
+    last = lax.while_loop(lambda s: (s.steps < MOST_STEPS) & ~s.done.all(), advance, first)
+    return jnp.where(last.done, last.end, jnp.nan)
 
 
 def _by_region(
-    likelihood: Likelihood, prior: Prior, regions: Array, one_prior: Array | None = None
+    score: Callable[[Array], tuple[Array, Array]], regions: Array, like: Array
 ) -> tuple[Array, Array]:
-    """Each region's log Bayes factor against δ = 0, and its log prior mass up to a constant."""
-
-    def score(interval: Array) -> tuple[Array, Array]:
-        posterior = Posterior(likelihood, prior.within(interval))
-        log_mass = _log_mass(posterior.prior, one_prior)
-        return _log_integral(posterior) - log_mass, log_mass + posterior.prior.log_anchor_density()
+    """Each region's two logs, of which the second says that an empty region has no mass."""
 
     def skip(_: Array) -> tuple[Array, Array]:
-        return jnp.zeros_like(prior.scale), jnp.full_like(prior.scale, _LOG_NO_MASS)
+        return jnp.zeros_like(like), jnp.full_like(like, _LOG_NO_MASS)
 
     scores: tuple[Array, Array] = lax.map(
         lambda interval: lax.cond(interval[0] < interval[1], score, skip, interval), regions
@@ -137,13 +186,11 @@ def _log_integral(posterior: Posterior) -> Array:
 
 def _mass(posterior: Posterior, route: Route, start: Array, end: Array) -> Array:
     """The integral between two offsets within one panel, relative to the route's height."""
-    likelihood, prior = posterior
-    length, first_effect = end - start, prior.anchor + start
+    length = end - start
 
     def add_node(total: Array, node: tuple[Array, Array]) -> tuple[Array, None]:
         place, weight = node
-        along = place * length
-        exponent = likelihood.log_ratio(first_effect + along) + prior.log_density(start + along)
+        exponent = posterior.log_density(start, place * length)
         exponent -= jnp.where(route.coarse, lax.stop_gradient(exponent), route.height)
         return total + weight * jnp.exp(exponent), None
 

@@ -17,7 +17,7 @@ from jax import Array, lax
 from evidax.kernels import effect_posterior
 from evidax.kernels.effect_panels import Likelihood
 from evidax.numerics.derivatives import elementwise
-from evidax.numerics.tilted_chi import log_scaled_mgf
+from evidax.numerics.tilted_chi import log_scaled_mgf, rough_slopes
 
 SMALLEST_BEND = 2.0  # of any study, since N ≤ ν + 1
 
@@ -39,7 +39,7 @@ class Study(NamedTuple):
     remainder: Callable[[Array], Array]
     precision: Array  # N(1 − a²)
     estimate: Array  # t/√N
-    bend: Array
+    tilt: Array  # a√N
 
 
 def study(t: Array, n1: Array, n2: Array) -> Study:
@@ -47,13 +47,22 @@ def study(t: Array, n1: Array, n2: Array) -> Study:
     precision = size * df / (df + t * t)
     tilt = t * jnp.sqrt(precision / df)
     of_tilt = log_scaled_mgf(df + 1)
-    bend = 2 * jnp.sqrt(df + 1) / jnp.maximum(jnp.abs(lax.stop_gradient(tilt)), 1e-30)
-    return Study(lambda effect: of_tilt(tilt * effect), precision, t * lax.rsqrt(size), bend)
+    return Study(lambda effect: of_tilt(tilt * effect), precision, t * lax.rsqrt(size), tilt)
 
 
 def likelihood(t: Array, n1: Array, n2: Array) -> Likelihood:
-    remainder, precision, estimate, bend = study(t, n1, n2)
-    return Likelihood(lambda effect: remainder(effect) - precision * effect**2 / 2, estimate, bend)
+    remainder, precision, estimate, tilt = study(t, n1, n2)
+    n = design(n1, n2).df + 1
+
+    def log_ratio(effect: Array) -> Array:
+        return remainder(effect) - precision * effect**2 / 2
+
+    def slopes(effect: Array) -> tuple[Array, Array]:
+        first, second = rough_slopes(tilt * effect, n)
+        return tilt * first - precision * effect, tilt**2 * second - precision
+
+    bend = 2 * jnp.sqrt(n) / jnp.maximum(jnp.abs(lax.stop_gradient(tilt)), 1e-30)
+    return Likelihood(log_ratio, estimate, bend, slopes)
 
 
 @jax.jit

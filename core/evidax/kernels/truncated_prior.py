@@ -40,6 +40,10 @@ class TruncatedPrior(NamedTuple):
         precision = 1 / (self.scale**2 + self.gap**2 / self.df) / self.df
         return -(self.df + 1) / 2 * log1p(offset * (offset + 2 * self.gap) * precision)
 
+    def precision(self, distance: Array) -> Array:
+        """The fall of the log density at a distance from the location, over that distance."""
+        return (self.df + 1) / (self.df * self.scale**2 + distance**2)
+
     def log_anchor_density(self) -> Array:
         """Relative to the density at the location."""
         return -(self.df + 1) / 2 * log1p((self.gap / self.scale) ** 2 / self.df)

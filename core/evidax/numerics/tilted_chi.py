@@ -44,6 +44,17 @@ def log_scaled_mgf(n: Array) -> Callable[[Array], Array]:
     return function
 
 
+def rough_slopes(z: Array, n: Array) -> tuple[Array, Array]:
+    """That function's first two derivatives by Laplace's method alone, which needs no logarithm."""
+    unit = lax.rsqrt(4 * n)
+    x = z * unit
+    cosh = jnp.sqrt(1 + x * x)
+    decay = 2 * n * jnp.where(x < 0, cosh - x, 1 / (cosh + x))
+    w = x / cosh
+    correction = (1 + w) / (2 * cosh)
+    return unit * (decay - correction), unit**2 * (correction * (2 * w - 1) - decay) / cosh
+
+
 @functools.cache
 def _table() -> NDArray[np.float64]:
     """Row i: the coefficient of w^i in P, as a Chebyshev series in 4/n − 1."""

@@ -86,7 +86,7 @@ class EffectOptions(Options):
         """Estimated microseconds of one core for one row's integrals."""
         integrals = sum(region != EMPTY for region in self.regions) + bool(self.sign)
         slopes = self.gradient or self.location_gradient
-        return 2.0 * (integrals * (1 + slopes) + 8 * self.posterior)
+        return 1.3 * (integrals * (1 + slopes) + 5 * self.posterior)
 
     @property
     def posterior_support(self) -> Interval:
