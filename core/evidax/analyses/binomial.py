@@ -1,5 +1,6 @@
 """The binomial test on NumPy rows."""
 
+import numpy as np
 from jax import Array
 
 from evidax.analyses.batching import batched
@@ -7,7 +8,7 @@ from evidax.analyses.deviance import SIZES
 from evidax.analyses.engine import entry_point
 from evidax.kernels import proportion
 from evidax.vocabulary.catalog import binomial as description
-from evidax.vocabulary.columns import Columns
+from evidax.vocabulary.columns import Columns, without_repeats
 from evidax.vocabulary.jobs import Scores
 from evidax.vocabulary.options import SIGN
 
@@ -15,12 +16,16 @@ binomial = entry_point(description.binomial)
 
 
 def score(columns: Columns, options: description.BinomialOptions) -> Scores:
-    rows = (columns[column.name] for column in description.COLUMNS)
+    successes, trials, null, a, b = (columns[column.name] for column in description.COLUMNS)
+    # Posteriors and priors are rows of one call, in which a prior that all share comes once.
+    priors = np.broadcast_arrays(*map(without_repeats, (null, a, b)))
+    posteriors = null, a + successes, b + (trials - successes)
+    rows = map(np.concatenate, zip(posteriors, priors, strict=True))
     sign = SIGN[options.alternative]
-    return Scores({"log_bf10": _log_bayes_factor(*rows, sign=float(sign), one_sided=sign != 0)})
+    widths = _log_width(*rows, sign=float(sign), one_sided=sign != 0)
+    return Scores({"log_bf10": widths[: len(null)] - widths[len(null) :]})
 
 
 @batched(SIZES, shared=("sign",))
-def _log_bayes_factor(*rows: Array, sign: Array, one_sided: bool) -> Array:
-    log_bf10: Array = proportion.log_bayes_factor(*rows, sign if one_sided else None)
-    return log_bf10
+def _log_width(null: Array, a: Array, b: Array, *, sign: Array, one_sided: bool) -> Array:
+    return proportion.log_width(null, a, b, sign if one_sided else None)

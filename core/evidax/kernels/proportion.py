@@ -51,9 +51,13 @@ def log_bayes_factor(
     """log B10 for valid rows of one shape. `sign` is the alternative's side, or None for both."""
     a = jnp.stack([prior_a, prior_a + successes])
     b = jnp.stack([prior_b, prior_b + (trials - successes)])
-    logit = beta.logit(null)[None]
-    if sign is None:
-        before, after = beta.log_density(logit, a, b)
-        return jnp.asarray(before - after)
-    before, after = beta.log_mills_ratios(logit, a, b).swapped(jnp.asarray(sign) > 0).lower
+    before, after = log_width(null[None], a, b, sign)
     return jnp.asarray(after - before)
+
+
+def log_width(null: Array, a: Array, b: Array, sign: ArrayLike | None) -> Array:
+    """Beta(a, b)'s mass under the alternative over its density at the null, in log odds."""
+    logit = beta.logit(null)
+    if sign is None:
+        return -beta.log_density(logit, a, b)
+    return beta.log_mills_ratios(logit, a, b).swapped(jnp.asarray(sign) > 0).lower

@@ -92,7 +92,7 @@ ANALYSIS = Analysis(
     options=BinomialOptions,
     result=BinomialResult,
     method=_method,
-    cost=lambda shapes, options: 0.1 if options.alternative == "two-sided" else 0.8,
+    cost=lambda shapes, options: 0.1 if options.alternative == "two-sided" else 0.3,
 )
 
 
