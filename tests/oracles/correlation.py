@@ -23,8 +23,10 @@ def log_bf_and_gradient(r, n, kappa, sign=0):
         return np.log1p(2 * np.sinh(z / 2) ** 2)
 
     def log_kernel(z):
-        fit = (n - 1.5) * (log_cosh(observed) - log_cosh(z - observed))
-        return fit - (2 * a + 0.5) * log_cosh(z)
+        # The second form does not cancel on the side that the data contradict.
+        along = log_cosh(observed) - log_cosh(z - observed)
+        against = -np.log1p(2 * np.sinh(z / 2) ** 2 + np.abs(r * np.sinh(z)))
+        return (n - 1.5) * np.where(r * z > 0, along, against) - (2 * a + 0.5) * log_cosh(z)
 
     lower, upper = sorted([0 * observed, observed])
     for _ in range(70):

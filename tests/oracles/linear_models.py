@@ -25,13 +25,20 @@ def _over_g(log_b, scale, dimension):
 
 
 def regression(r_squared, n, predictors, scale):
-    r_squared, n = np.longdouble(r_squared), np.longdouble(n)
+    r_squared = np.longdouble(r_squared)
+    return from_squares(r_squared / (1 - r_squared), n, predictors, n, scale)
+
+
+def from_squares(q, n, dimension, information, scale):
+    """For explained over residual squares q, and orthogonal effects with equal information."""
+    half = (np.longdouble(n) - 1) / 2
 
     def log_b(g):
-        explained = r_squared * n * g / (1 + (1 - r_squared) * n * g)
-        return (n - 1) / 2 * np.log1p(explained) - predictors / 2 * np.log1p(n * g)
+        gain = information * g
+        return -half * np.log1p(q / (1 + gain)) - dimension / 2 * np.log1p(gain)
 
-    return _over_g(log_b, scale, predictors)
+    value, slope = _over_g(log_b, scale, dimension)
+    return float(half * np.log1p(q) + value), slope
 
 
 def anova(means, sds, ns, scale):
