@@ -146,6 +146,19 @@ def test_bad_rows_are_named_and_keep_the_shape():
     assert evidax.sensitivity("ttest", [], []).curve.shape == (0, 12)
 
 
+def test_finds_the_maximum_at_the_end_of_a_plateau():
+    effect = [0.0641, 0.2328, 0.1052, 0.2147, 0.1013, 0.2098, 0.094, -0.3726, 0.0098, 0.1431]
+    se = [0.1353, 0.0775, 0.1039, 0.1215, 0.01271, 0.1942, 0.02427, 0.4378, 0.0947, 0.03062]
+
+    def priors(scale):
+        return {"prior": evidax.Normal(scale, -0.7597), "measure": "d"}
+
+    field = "log_bf_heterogeneity"
+    result = evidax.sensitivity("meta_analysis", effect, se, bayes_factor=field, **priors(0.5))
+    there = evidax.meta_analysis(effect, se, gradient=True, **priors(result.scale_at_max))
+    assert result.log_bf_max == pytest.approx(there.log_bf_heterogeneity, abs=1e-7)
+
+
 def test_a_meta_analysis_keeps_its_default_prior_and_its_way_with_bad_rows():
     studies = {"effect": [0.3, np.nan, 0.25], "se": 0.14, "measure": "fisher-z"}
     options = {"drop_bad_rows": True, "gradient": True}

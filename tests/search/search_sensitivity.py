@@ -19,7 +19,7 @@ BOUNDS = {
     ("extremes: how far any scale beats them", "a dense curve"): 1e-7,
     ("intervals: how far any misplaced scale is from the threshold", "a dense curve"): 1e-7,
     ("log Bayes factor at the extremes", "the analysis"): 1e-7,
-    ("log Bayes factor at the ends of intervals", "the threshold"): 1e-6,
+    ("log Bayes factor at the ends of intervals", "the threshold"): 1e-7,
     ("rows without a result", "the analysis"): 0,
 }
 
@@ -29,7 +29,7 @@ def subjects(rng, rows):
     n = np.round(log_uniform(rng, 4, 1e6, rows))
     t = rng.choice([-1, 1], rows) * log_uniform(rng, 0.3, rng.choice([5, 50], rows))
     location = rng.normal(0, log_uniform(rng, 0.03, 3, rows))
-    sizes = rng.integers(1, 12, rows // 4)
+    sizes = rng.integers(1, 12, rows // 2)
     group = np.repeat(np.arange(len(sizes)), sizes)
     se = log_uniform(rng, 0.01, 0.5, len(group))
     mean, tau = rng.normal(0, 0.4, len(sizes)), log_uniform(rng, 0.003, 0.5, len(sizes))

@@ -18,6 +18,8 @@ _CROSSING_TOLERANCE, _TURN_TOLERANCE = 1e-4, 1e-6
 _BEND_TOLERANCE, _NEAR_LEVEL, _CLOSE = 1e-7, 1e-3, 0.02
 # A bracket this narrow in x and in the value ends the search, as on a noisy curve.
 _NARROWEST, _STEEPEST = 1e-7, 1e6
+_ROUNDING = 1e-12  # places this close count as one
+_NUDGE = 1e-4  # of the way to the middle of the bracket
 _INTERPOLATIONS = 8  # after these the search bisects, and so it always ends
 _NEWTON_STEPS = 4  # on the interpolating cubic
 
@@ -71,13 +73,19 @@ def advance(search: Search, point: Point, level: float | None, steps: Values) ->
     else:
         guess, tolerance = _on_cubic(point, search.latest, level), _CROSSING_TOLERANCE
         near = abs(point.value - level) < _NEAR_LEVEL
-    trusted = (guess >= lower) & (guess <= upper) & (steps < _INTERPOLATIONS)
-    step = guess - point.x
+    inside = xp.minimum(xp.maximum(guess, lower), upper)
+    trusted = (abs(guess - inside) < _ROUNDING) & (steps < _INTERPOLATIONS)
+    step = inside - point.x
     bend = step * step * (point.slope - search.latest.slope) / distance
+    near &= abs(step) <= 2 * abs(distance)  # a longer step, as across a plateau, is only a guess
     converged = near & (abs(step * distance) < tolerance) & (abs(bend) < _BEND_TOLERANCE)
     narrow = (upper - lower) * xp.minimum(1 + abs(point.slope), _STEEPEST) < _NARROWEST
     done = (trusted & converged) | narrow | xp.isnan(point.value + point.slope)
-    guess = xp.where(trusted, guess, (lower + upper) / 2)
+    middle = (lower + upper) / 2
+    guess = xp.where(trusted, inside, middle)
+    # A point that is right on a turn needs a neighbour to confirm it, not itself again.
+    stalled = ~done & (abs(guess - point.x) < _ROUNDING)
+    guess = xp.where(stalled, point.x + (middle - point.x) * _NUDGE, guess)
     return Search(lower, upper, search.rising, point, guess, done)
 
 
