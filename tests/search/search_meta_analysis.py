@@ -10,6 +10,7 @@ import warnings
 from collections import defaultdict
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from scipy.special import softmax
 
@@ -224,6 +225,42 @@ def findings(rng, effort):
                     yield key, error, (names, cases[row])
 
 
+def other_ways(rng, effort):
+    """With the default families: the kernel under a trace, clusters, and the largest groups."""
+    cases = [case for _ in range(int(CASES * effort)) if len((case := draw(rng)).se) <= 60]
+    effect, se, *settings = zip(*cases, strict=True)
+    group = np.repeat(np.arange(len(cases)), [len(each) for each in se])
+    exact = table(result := score(DEFAULTS, cases), FACTORS)[result.ok]
+    with jax.enable_x64(True):
+        chosen = priors(DEFAULTS, *map(np.array, settings))
+        columns = np.concatenate(effect), np.concatenate(se)
+        traced = table(evidax.kernels.meta_analysis(*columns, group=group, **chosen), FACTORS)
+    described = [str(case) for case, ok in zip(cases, result.ok, strict=True) if ok]
+    yield worst("evidax.kernels", "the library", traced[result.ok], exact, 2e-7, case=described)
+
+    correlations, got, exact = [0, *1 - log_uniform(rng, 1e-6, 1, int(30 * effort))], [], []
+    for correlation in correlations:
+        se, cluster = log_uniform(rng, 0.01, 1, 20), rng.integers(6, size=20)
+        effect, combined = rng.normal(0.2, se), []
+        for own in (cluster == label for label in set(cluster)):
+            inverse = np.linalg.inv(correlation + (1 - correlation) * np.eye(own.sum()))
+            weights = inverse @ (1 / se[own]) / se[own]
+            combined.append((weights @ effect[own] / weights.sum(), weights.sum() ** -0.5))
+        options = {"cluster": cluster, "cluster_correlation": correlation}
+        got.append(evidax.meta_analysis(effect, se, measure="d", **options).log_bf_effect)
+        exact.append(evidax.meta_analysis(*np.transpose(combined), measure="d").log_bf_effect)
+    yield worst("clusters", "least squares by matrices", got, exact, 1e-7, correlation=correlations)
+
+    sizes, got, exact = [10_000, 100_000], [], []
+    for size in sizes:
+        se = log_uniform(rng, 0.01, 1, size)
+        effect = rng.normal(rng.normal(0, 1e-3), np.hypot(se, log_uniform(rng, 1e-3, 0.1)))
+        result = evidax.meta_analysis(effect, se, measure="d")
+        got.append([getattr(result, name) for name in FACTORS])
+        exact.append(Model(effect, se, *(distribution(f()) for f in DEFAULTS)).log_bayes_factors)
+    yield worst("log Bayes factors of large groups", "quadrature", got, exact, 1e-7, size=sizes)
+
+
 def run(rng, effort):
     found = defaultdict(list)
     with np.errstate(all="ignore"):
@@ -233,3 +270,4 @@ def run(rng, effort):
         errors, cases = zip(*found[key], strict=True)
         described = [f"{names}, {case}" for names, case in cases]
         yield worst(*key, errors, np.zeros(len(errors)), bound, case=described)
+    yield from other_ways(rng, effort)

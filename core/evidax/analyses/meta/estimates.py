@@ -144,7 +144,7 @@ def tau_quantiles(
         phases = [2 * np.pi * (place[row, None] + sign * nodes.place[tiles]) for sign in (-1, 1)]
         steps, bumps = sum(sici(p)[0] for p in phases), sum(np.sinc(p / np.pi) for p in phases)
         below, density = (np.bincount(row, np.vecdot(share[tiles], f)) for f in (steps, bumps))
-        return below / np.pi, 2.0 * density
+        return below / np.pi, np.multiply(2, density)
 
     mean = nodes.sum(share * nodes.place)
     sd = np.sqrt(nodes.sum(share * (nodes.place - mean[nodes.owner, None]) ** 2))
