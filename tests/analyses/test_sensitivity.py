@@ -137,6 +137,16 @@ def test_the_summary_does_not_depend_on_the_length_of_the_curve(points):
     assert other.log_bf_max == pytest.approx(usual.log_bf_max, abs=1e-9)
 
 
+def test_each_row_may_state_its_own_scale():
+    prior = evidax.Cauchy([0.05, 0.5, -1])
+    with pytest.warns(evidax.StatusWarning, match="scale_too_small"):
+        result = evidax.sensitivity("ttest", 2.7, 40, prior=prior)
+    for row, scale in enumerate(prior.scale[:2]):
+        alone = evidax.sensitivity("ttest", 2.7, 40, scale=scale)
+        assert error(result.log_bf[row], alone.log_bf) < 1e-12
+        assert error(result.unchanged[row], alone.unchanged) < 1e-12
+
+
 def test_bad_rows_are_named_and_keep_the_shape():
     with pytest.warns(evidax.StatusWarning, match="2 of 4"):
         result = evidax.sensitivity("ttest", [[2.7], [np.nan]], [40, 50])
@@ -174,7 +184,7 @@ def test_every_base_has_a_description_whose_names_do_not_clash(name):
     derived = of(base)
     assert bayes_factors(base)
     assert derived.pools == base.pools
-    names = [column.name for column in derived.columns]
+    names = [column.name for column in derived.columns if column.name != "scale"]
     names += [f.name for o in (derived.options, base.options) for f in dataclasses.fields(o)]
     assert len(set(names)) == len(names)
 
@@ -192,7 +202,7 @@ def test_every_base_has_a_description_whose_names_do_not_clash(name):
         ("ttest", {"lower_threshold": 10}, "upper_threshold"),
         ("ttest", {"bayes_factor": "log_bf_r0"}, "bayes_factor"),
         ("ttest", {"entry": 1}, "entry"),
-        ("ttest", {"prior": evidax.Cauchy([0.5, 1])}, "scale"),
+        ("ttest", {"scale": [0.5, 1]}, "scale"),
         ("ttest", {"method": "nuts"}, "method"),
     ],
 )

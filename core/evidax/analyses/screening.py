@@ -7,7 +7,7 @@ import numpy as np
 
 from evidax.vocabulary.columns import Check, Column, Columns, Floats, Indices, Mask, without_repeats
 from evidax.vocabulary.jobs import Job, Scores
-from evidax.vocabulary.pooling import NO_STUDIES, PooledOptions
+from evidax.vocabulary.pooling import NO_STUDIES, drops_bad_rows
 from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
 
 # A scorer gets one or more rows, all valid. In a pooled analysis the studies come group after
@@ -29,7 +29,7 @@ def score_block(job: Job[Any], scorer: Scorer) -> Scores:
 
 
 def _score_groups(job: Job[Any], scorer: Scorer, sizes: Indices) -> Scores:
-    assert isinstance(job.options, PooledOptions)
+    drops = drops_bad_rows(job.options)
     settings = [column for column in job.analysis.columns if column.is_setting]
     observed = [column for column in job.analysis.columns if not column.is_setting]
     group = np.repeat(np.arange(job.rows), sizes)
@@ -40,7 +40,7 @@ def _score_groups(job: Job[Any], scorer: Scorer, sizes: Indices) -> Scores:
     kept = np.bincount(group[good], minlength=job.rows)
 
     faults = _faults(job, settings, ())
-    voidable = kept == 0 if job.options.drop_bad_rows else True
+    voidable = kept == 0 if drops else True
     for cause, studies in study_faults.items():
         faults[cause] = (np.bincount(group[studies], minlength=job.rows) > 0) & voidable
     problems = first_causes({**faults, NO_STUDIES: kept == 0})
@@ -56,7 +56,7 @@ def _score_groups(job: Job[Any], scorer: Scorer, sizes: Indices) -> Scores:
         for name, array in scores.values.items()
     }
     values["studies"] = np.where(valid, kept, 0.0)
-    if job.options.drop_bad_rows:
+    if drops:
         values["dropped"] = (sizes - kept).astype(float)
     return Scores(values, {**problems, **scores.problems})
 
@@ -104,7 +104,8 @@ def _score_valid(job: Job[Any], scorer: Scorer, columns: Columns, valid: Mask) -
     if not valid.any():
         # One stand-in row shows which fields there are, and their shapes.
         stand_in = {
-            c.name: np.full((1, *job.study_shapes[c.name]), c.typical) for c in job.analysis.columns
+            c.name: np.full((1, *job.study_shapes[c.name]), c.typical, float)
+            for c in job.analysis.columns
         }
         with np.errstate(all="ignore"):
             scores = scorer({**stand_in, "size": np.ones(1)}, job.options)

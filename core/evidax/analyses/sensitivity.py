@@ -27,9 +27,10 @@ _ERROR_FIELDS = {"log_bf_r0": "mc_error", "log_bf_re": "mc_error", "log_bf_rc": 
 
 def score(columns: Columns, options: SensitivityOptions) -> Scores:
     curves = _Curves(columns, options)
-    places, rows = np.log(np.array([*options.grid, options.scale])), curves.rows
+    rows = curves.rows
     # Scale by scale, so that rows which are scored together need about as many nodes.
-    scored = curves.at(np.tile(np.arange(rows), len(places)), places.repeat(rows))
+    places = np.append(np.log(options.grid).repeat(rows), np.log(columns["scale"]))
+    scored = curves.at(np.arange(len(places)) % rows, places)
     by_row = Point(*(array.reshape(-1, rows).T for array in scored))
     with np.errstate(all="ignore"):  # failed interpolations are replaced, and failed rows voided
         summary, overflow = summarise(by_row, functools.partial(_solve, curves), options)
@@ -47,7 +48,7 @@ class _Curves:
         self.columns, self.options = columns, options
         self.analysis = description.of(description.base_named(options.analysis))
         self.scorer = importlib.import_module(f"evidax.analyses.{options.analysis}").score
-        self.rows = len(columns["size" if self.analysis.pools else self.analysis.columns[0].name])
+        self.rows = len(columns["scale"])
         self.error_field = _ERROR_FIELDS.get(str(options.bayes_factor))
         # What the scorer has reported at any scale so far.
         self.problems: dict[Cause, list[Indices]] = {}

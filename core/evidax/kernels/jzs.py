@@ -69,10 +69,9 @@ def ttest(
 
 @functools.partial(jax.jit, static_argnames="sign")
 def _by_either_rule(t: Array, n1: Array, n2: Array, scale: Array, sign: int | None) -> Array:
-    return with_shortcut(
-        lambda *row: log_bayes_factor(*row, sign),
-        lambda *row: jzs_quick.log_bayes_factor(*row, sign)[0],
-    )(t, n1, n2, scale)
+    general = functools.partial(log_bayes_factor, sign=sign)
+    quick = functools.partial(jzs_quick.log_bayes_factor, sign=sign)
+    return with_shortcut(general, lambda *row: quick(*row)[0])(t, n1, n2, scale)
 
 
 @jax.jit

@@ -34,6 +34,12 @@ ANALYSES = (*sensitivity.BASES, "sensitivity")
 _SMOOTH = 120  # points of a drawn curve
 
 
+def _stated(options: Any) -> float:
+    if options.scale is None:
+        raise ArgumentError("scale", "must be one number for all rows in a robustness curve")
+    return float(options.scale)
+
+
 class _Curve(NamedTuple):
     name: str
     result: SensitivityResult
@@ -41,7 +47,7 @@ class _Curve(NamedTuple):
 
     @property
     def stated(self) -> float:
-        return float(self.result.options.scale)
+        return _stated(self.result.options)
 
     def field(self, name: str) -> Floats:
         return np.asarray(getattr(self.result, name)[np.unravel_index(self.row, self.result.shape)])
@@ -90,8 +96,8 @@ def _over_scales(job: Job[Any]) -> Job[Any]:
         return job
     usual: Any = sensitivity.around(asking(job)).options
     column = next(column for column in job.analysis.columns if column.name == "scale")
-    lowest = max(min(usual.lowest_scale, usual.scale / 2), column.lower)
-    highest = min(max(usual.highest_scale, usual.scale * 2), column.upper, LARGEST_SCALE)
+    lowest = max(min(usual.lowest_scale, _stated(usual) / 2), column.lower)
+    highest = min(max(usual.highest_scale, _stated(usual) * 2), column.upper, LARGEST_SCALE)
     return sensitivity.around(asking(job), lowest_scale=lowest, highest_scale=highest)
 
 

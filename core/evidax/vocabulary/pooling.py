@@ -19,6 +19,12 @@ class PooledOptions(Options):
     drop_bad_rows: bool = option(False, "Leave bad studies out; by default one voids its group.")
 
 
+def drops_bad_rows(options: Options) -> bool:
+    """For the options of a pooled analysis, or of a sensitivity analysis around one."""
+    pooled = getattr(options, "base", options)
+    return isinstance(pooled, PooledOptions) and pooled.drop_bad_rows
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PooledResult(Result):
     """A row per distinct group label, in order of first appearance.

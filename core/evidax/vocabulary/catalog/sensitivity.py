@@ -4,9 +4,10 @@ import functools
 import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from evidax.vocabulary import catalog
 from evidax.vocabulary.analysis import Analysis
@@ -14,7 +15,6 @@ from evidax.vocabulary.columns import NOT_GIVEN, Check, Column, Columns, without
 from evidax.vocabulary.jobs import Job
 from evidax.vocabulary.meta_priors import default_scales
 from evidax.vocabulary.options import Options, option
-from evidax.vocabulary.pooling import PooledOptions
 from evidax.vocabulary.problems import ArgumentError
 from evidax.vocabulary.robustness import (
     LARGEST_SCALE,
@@ -42,10 +42,10 @@ _SMALL_SCALE_MICROSECONDS = 0.2  # an evaluation's extra cost, where the quick r
 
 
 @dataclass(frozen=True, kw_only=True)
-class SensitivityOptions(ScaleRange, PooledOptions):
-    drop_bad_rows: ClassVar[bool]  # type: ignore[misc]  # no field here: it mirrors the base's
+class SensitivityOptions(ScaleRange):
     analysis: str = field(metadata={"doc": "The name of the analysis whose prior is varied."})
     base: Options = field(metadata={"doc": "That analysis's own options."})
+    # In a result, it is None only where the rows' scales differ.
     scale: float | None = option(None, "The stated prior scale; by default, the analysis's own.")
     bayes_factor: str | None = option(
         None, "Which field to follow, such as log_bf_re; by default, the analysis's first."
@@ -59,12 +59,9 @@ class SensitivityOptions(ScaleRange, PooledOptions):
             raise ArgumentError("base", f"must be the options of {self.analysis}")
         changes = {name: False for name in _UNUSED_OPTIONS if hasattr(self.base, name)}
         object.__setattr__(self, "base", replace(self.base, **changes | {"gradient": True}))
-        object.__setattr__(self, "drop_bad_rows", getattr(self.base, "drop_bad_rows", False))
 
         column = _scale_column(base)
-        if self.scale is None:
-            object.__setattr__(self, "scale", _default_scale(column, self.base))
-        for name in ("scale", "lowest_scale", "highest_scale"):
+        for name in ("lowest_scale", "highest_scale", *["scale"] * (self.scale is not None)):
             self.require_number(name, column.lower, min(column.upper, LARGEST_SCALE))
 
         choices = bayes_factors(base)
@@ -102,23 +99,12 @@ def _scale_column(base: Analysis[Any]) -> Column:
     return next(column for column in base.columns if column.name == "scale")
 
 
-def _default_scale(column: Column, options: Options) -> float | None:
-    return default_scales(options).get("scale") if column.default == NOT_GIVEN else column.default
-
-
 @functools.cache
 def of(base: Analysis[Any]) -> Analysis[SensitivityResult]:
     """The description of the sensitivity analysis of `base`."""
 
-    def at_stated_scale(columns: Columns, options: SensitivityOptions) -> Columns:
-        rows = len(next(iter(columns.values())))
-        return {**columns, "scale": np.broadcast_to(np.float64(options.scale), rows)}
-
     def adapted(check: Check) -> Check:
-        return Check(
-            check.cause,
-            lambda row, options: check.passes(at_stated_scale(row, options), options.base),
-        )
+        return Check(check.cause, lambda row, options: check.passes(row, options.base))
 
     def method(columns: Columns, options: SensitivityOptions) -> str:
         entry = f" (entry {options.entry})" if options.entries > 1 else ""
@@ -126,21 +112,21 @@ def of(base: Analysis[Any]) -> Analysis[SensitivityResult]:
             f"Sensitivity of {options.bayes_factor}{entry} to prior scales from "
             f"{options.lowest_scale:g} to {options.highest_scale:g}, with conclusions above "
             f"{options.upper_threshold:.4g} and below {options.lower_threshold:.4g}. "
-            + base.method(at_stated_scale(columns, options), options.base)
+            + base.method(columns, options.base)
         )
 
     def validate(shapes: Mapping[str, tuple[int, ...]], options: SensitivityOptions) -> None:
         if options.analysis != base.name:
             raise ArgumentError("analysis", f"must be {base.name!r} with these columns")
-        base.validate({**shapes, "scale": ()}, options.base)
+        base.validate(shapes, options.base)
 
     def cost(shapes: Mapping[str, tuple[int, ...]], options: SensitivityOptions) -> float:
-        once = base.cost({**shapes, "scale": ()}, options.base) + _SMALL_SCALE_MICROSECONDS
+        once = base.cost(shapes, options.base) + _SMALL_SCALE_MICROSECONDS
         return once * (len(options.grid) + 1 + _SEARCH_EVALUATIONS)
 
     return Analysis(
         name="sensitivity",
-        columns=tuple(column for column in base.columns if column.name != "scale"),
+        columns=base.columns,
         checks=tuple(map(adapted, base.checks)),
         options=SensitivityOptions,
         result=PooledSensitivityResult if base.pools else SensitivityResult,
@@ -155,7 +141,7 @@ def sensitivity(
     analysis: Callable[..., Any] | str,
     /,
     *args: Any,
-    scale: float | None = None,
+    scale: ArrayLike | None = None,
     bayes_factor: str | None = None,
     entry: int = 0,
     lowest_scale: float = 0.01,
@@ -170,7 +156,7 @@ def sensitivity(
     Args:
         analysis: A function with a prior scale, such as `evidax.ttest`, or its name.
         *args: That function's arguments.
-        scale: The stated scale, one number for all rows. By default, that of the prior.
+        scale: The stated scale, for all rows or for each. By default, that of the prior.
         bayes_factor: Which field to follow, such as "log_bf_re". By default, the first.
         entry: Which of several hypotheses to follow, counting from 0.
         lowest_scale: The lower end of the range that is searched.
@@ -200,19 +186,25 @@ def sensitivity(
     )
 
 
-def around(job: Job[Any], scale: float | None = None, **own_options: Any) -> Job[SensitivityResult]:
+def around(
+    job: Job[Any], scale: ArrayLike | None = None, **own_options: Any
+) -> Job[SensitivityResult]:
     """The sensitivity analysis of a job. Without `scale`, the stated one is the job's own."""
     base = base_named(job.analysis.name)
-    stated = _stated_scale(job) if scale is None else scale
-    options = SensitivityOptions(analysis=base.name, base=job.options, scale=stated, **own_options)
-    columns = {name: values for name, values in job.columns.items() if name != "scale"}
+    column = _scale_column(base)
+    stated = without_repeats(job.columns["scale"])
+    if scale is not None:
+        stated = column.to_array(scale)
+        try:
+            stated = np.broadcast_to(stated, job.shape).ravel() if stated.ndim else stated[None]
+        except ValueError:
+            raise ArgumentError("scale", f"needs one value, or the shape {job.shape}") from None
+    elif column.default == NOT_GIVEN:
+        stated = np.where(
+            stated == NOT_GIVEN, default_scales(job.options).get("scale", NOT_GIVEN), stated
+        )
+    distinct = np.unique(stated)
+    shared = float(distinct[0]) if len(distinct) == 1 else None
+    options = SensitivityOptions(analysis=base.name, base=job.options, scale=shared, **own_options)
+    columns = {**job.columns, "scale": np.broadcast_to(stated, job.rows)}
     return replace(job, analysis=of(base), options=options, columns=columns)
-
-
-def _stated_scale(job: Job[Any]) -> float | None:
-    """The scale of the caller's prior, or None where that is left to the analysis."""
-    scales = np.unique(without_repeats(job.columns["scale"]))
-    if len(scales) > 1:
-        raise ArgumentError("scale", "must be one number for all rows in a sensitivity analysis")
-    is_default = not len(scales) or scales[0] == _scale_column(job.analysis).default
-    return None if is_default else float(scales[0])
