@@ -1,5 +1,6 @@
 """What every analysis gets from the spine, shown on the t test."""
 
+import dataclasses
 import inspect
 import pickle
 import subprocess
@@ -10,7 +11,10 @@ import numpy as np
 import pytest
 
 import evidax
+from evidax.analyses.screening import score_block
 from evidax.vocabulary.evidence import category, format_from_log
+from evidax.vocabulary.jobs import Scores
+from tests.load.studies import MAKERS, random_job
 
 
 def test_scalars_give_scalars_and_arrays_broadcast():
@@ -24,7 +28,7 @@ def test_scalars_give_scalars_and_arrays_broadcast():
 
 
 def test_no_length_compiles_again(caplog):
-    for rows in (1, 2000, 70_000):
+    for rows in (1, 50, 2000, 70_000):
         evidax.ttest(np.ones(rows), 20)
     with jax.log_compiles():
         for rows in (2, 63, 65, 777, 2049, 12_345, 65_535):
@@ -61,6 +65,38 @@ def test_a_mistake_in_the_call_raises(arguments, argument):
     with pytest.raises(evidax.ArgumentError) as caught:
         evidax.ttest(**arguments)
     assert caught.value.argument == argument
+
+
+def test_a_traced_value_is_sent_to_the_kernels():
+    with pytest.raises(evidax.ArgumentError, match=r"scale: .* use evidax\.kernels"):
+        jax.grad(lambda scale: evidax.ttest(2, 20, prior=evidax.Cauchy(scale)).log_bf10)(0.7)
+
+
+def test_options_that_are_equal_but_of_another_type_are_checked_again():
+    assert evidax.ttest(2, 20, chains=1).options is evidax.ttest(3, 30, chains=1).options
+    with pytest.raises(evidax.ArgumentError, match="chains"):
+        evidax.ttest(2, 20, chains=1.0)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_column_that_all_rows_share_is_checked_like_its_copies(name):
+    job = random_job(name, np.random.default_rng(0), 3)
+
+    def problems(column, values):
+        changed = dataclasses.replace(job, columns={**job.columns, column: values})
+        main = next(iter(job.analysis.result.outputs()))
+        scores = score_block(
+            changed, lambda c, _: Scores({main: np.zeros(len(c.get("size", c[first])))})
+        )
+        return {cause: rows.tolist() for cause, rows in scores.problems.items()}
+
+    first, found = next(iter(job.columns)), 0
+    for column, values in job.columns.items():
+        for value in (values[0], 0.5, 1, 1e300, np.nan):
+            shared = np.broadcast_to(np.asarray(value, float), values.shape)
+            assert problems(column, shared) == problems(column, shared.copy()), (column, value)
+            found += bool(problems(column, shared))
+    assert found
 
 
 def test_calling_the_library_changes_no_jax_setting():

@@ -37,15 +37,18 @@ def run():
     # Its integrand is plain Python, which NumPy's scalars would slow severalfold.
     numbers = [(a, int(b), int(c) or None) for a, b, c in np.transpose(few).tolist()]
 
-    def with_pingouin():
-        with np.errstate(all="ignore"):
-            return np.log([pingouin.bayesfactor_ttest(*study, r=2**-0.5) for study in numbers])
+    def with_pingouin(study):
+        try:
+            return pingouin.bayesfactor_ttest(*study, r=2**-0.5)
+        except ZeroDivisionError:  # where the Bayes factor overflows
+            return np.nan
 
     def ours(rows=STUDIES, **options):
         some = [column[:rows] for column in columns]
         return measure(lambda: evidax.ttest(*some, **options).log_bf10, rows)
 
-    error_of, peer = error_for(0), measure(with_pingouin, len(t), "pingouin")
+    error_of = error_for(0)
+    peer = measure(lambda: np.log(list(map(with_pingouin, numbers))), len(t), "pingouin")
     two_sided, one_sided = ours(), ours(alternative="greater")
     yield from compare("t test, two-sided", two_sided, peer, error_of, 1500)
     in_r = "ttest.tstat(t[i], n1[i], n2[i], nullInterval = {})$bf"

@@ -7,8 +7,9 @@ from jax import Array
 from numpy.typing import NDArray
 
 from evidax.analyses.anova_from_f import score_balanced
-from evidax.analyses.budgets import as_scores, budgeted
+from evidax.analyses.budgets import budgeted
 from evidax.analyses.engine import entry_point
+from evidax.analyses.slopes import as_fields
 from evidax.kernels import one_way
 from evidax.vocabulary.catalog import anova as description
 from evidax.vocabulary.columns import Columns, Floats
@@ -27,12 +28,12 @@ def score(columns: Columns, options: GradientOptions) -> Scores:
     ns, gradient = columns["ns"], options.gradient
     balanced = description.count_groups(ns != ns[:, :1]) == 0
     if balanced.all():
-        return as_scores(_balanced(*rows, gradient=gradient))
+        return Scores(as_fields(_balanced(*rows, gradient=gradient)))
     scores = np.empty(len(ns), complex if gradient else float)
     for some, rule in ((balanced, _balanced), (~balanced, _unbalanced)):
         if some.any():
             scores[some] = rule(*(column[some] for column in rows), gradient=gradient)
-    return as_scores(scores)
+    return Scores(as_fields(scores))
 
 
 def _balanced(

@@ -1,7 +1,8 @@
 """Balanced one-way designs on NumPy rows."""
 
-from evidax.analyses.budgets import as_scores, budgeted
+from evidax.analyses.budgets import budgeted
 from evidax.analyses.engine import entry_point
+from evidax.analyses.slopes import as_fields
 from evidax.kernels import one_way
 from evidax.vocabulary.catalog import anova_from_f as description
 from evidax.vocabulary.columns import Columns
@@ -14,4 +15,4 @@ score_balanced = budgeted(one_way.balanced)
 
 def score(columns: Columns, options: GradientOptions) -> Scores:
     rows = [columns[name] for name in ("f", "groups", "n_per_group", "scale")]
-    return as_scores(score_balanced(*rows, gradient=options.gradient))
+    return Scores(as_fields(score_balanced(*rows, gradient=options.gradient)))

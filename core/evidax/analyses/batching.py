@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 SIZES = (64, 2048, 65536)
 # Up to this many calls at one size are cheaper than padding to the next size.
 _CALLS_BEFORE_NEXT_SIZE = 6
+# Up to this size, handing JAX one more array costs more than copying its values.
+_LARGEST_STACKED = 2048
+_FLOAT = np.dtype(np.float64)
 # A GPU needs batches this many times larger than the largest that suit a CPU's cache.
 _GPU_WIDENING = 16
 # XLA stops at 256-bit vectors unless asked. Where there are no wider ones this does nothing.
@@ -39,20 +42,25 @@ def batched(
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         keywords = inspect.getfullargspec(function).kwonlyargs
         static = [name for name in keywords if name not in shared]
-        compiled = jax.jit(function, static_argnames=static, compiler_options=_COMPILER_OPTIONS)
+
+        @functools.wraps(function, assigned=("__name__", "__qualname__"), updated=())
+        def unpacked(batch: Any, /, **settings: Any) -> Any:
+            return function(*batch, **settings)
+
+        compiled = jax.jit(unpacked, static_argnames=static, compiler_options=_COMPILER_OPTIONS)
 
         @functools.wraps(function)
         def call(*columns: NDArray[Any], **settings: Any) -> Any:
-            rows = len(columns[0])
-            size = next((s for s in sizes if rows <= s * _CALLS_BEFORE_NEXT_SIZE), None)
-            size = size or sizes[-1] * widening()
+            rows, size = len(columns[0]), _size_for(len(columns[0]), sizes)
             with jax.enable_x64(True):  # thread-local, so it is entered where the work is done
                 parts = [
-                    compiled(*(_pad(c[start : start + size], size) for c in columns), **settings)
+                    compiled(_batch(columns, start, size), **settings)
                     for start in range(0, rows, size)
                 ]
-                if widening() > 1:  # a GPU writes to pinned memory several times as fast
+                if size > sizes[-1]:  # a GPU writes to pinned memory several times as fast
                     parts = jax.device_put(parts, jax.memory.Space.Host)
+            if len(parts) == 1 and isinstance(parts[0], jax.Array):
+                return np.asarray(parts[0])[:rows]
             return jax.tree.map(lambda *arrays: _join(arrays)[:rows], *parts)
 
         return call
@@ -60,8 +68,25 @@ def batched(
     return decorate
 
 
+def _size_for(rows: int, sizes: tuple[int, ...]) -> int:
+    for size in sizes:
+        if rows <= size * _CALLS_BEFORE_NEXT_SIZE:
+            return size
+    return sizes[-1] * widening()
+
+
+def _batch(columns: Sequence[NDArray[Any]], start: int, size: int) -> Any:
+    """The columns' rows from `start` on. Short plain columns go as the rows of one array."""
+    if len(columns[0]) > size:
+        columns = [column[start : start + size] for column in columns]
+    if size <= _LARGEST_STACKED and all(c.ndim == 1 and c.dtype == _FLOAT for c in columns):
+        stacked = np.array(columns)
+        return stacked if len(columns[0]) == size else stacked.take(np.arange(size), 1, mode="clip")
+    return [_pad(column, size) for column in columns]
+
+
 def _pad(values: NDArray[Any], size: int) -> NDArray[Any] | jax.Array:
-    if values.strides == (0,) and values.dtype == np.float64 and size > SIZES[1]:
+    if values.strides == (0,) and values.dtype == _FLOAT and size > _LARGEST_STACKED:
         return _constant(values[0].tobytes(), size, jax.default_device.value)
     if len(values) == size and values.flags.c_contiguous:
         return values

@@ -21,11 +21,10 @@ def score(columns: Columns, options: description.BinomialOptions) -> Scores:
     priors = np.broadcast_arrays(*map(without_repeats, (null, a, b)))
     posteriors = null, a + successes, b + (trials - successes)
     rows = map(np.concatenate, zip(posteriors, priors, strict=True))
-    sign = SIGN[options.alternative]
-    widths = _log_width(*rows, sign=float(sign), one_sided=sign != 0)
+    widths = _log_width(*rows, sign=float(SIGN[options.alternative]) or None)
     return Scores({"log_bf10": widths[: len(null)] - widths[len(null) :]})
 
 
 @batched(SIZES, shared=("sign",))
-def _log_width(null: Array, a: Array, b: Array, *, sign: Array, one_sided: bool) -> Array:
-    return proportion.log_width(null, a, b, sign if one_sided else None)
+def _log_width(null: Array, a: Array, b: Array, *, sign: Array | None) -> Array:
+    return proportion.log_width(null, a, b, sign)

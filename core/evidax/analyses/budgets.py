@@ -5,13 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from numpy.typing import NDArray
 
 from evidax.analyses.batching import batched
-from evidax.numerics.derivatives import value_and_slope
+from evidax.analyses.slopes import at_scale
 from evidax.vocabulary.columns import Floats
-from evidax.vocabulary.jobs import Scores
 
 # The first serves nine typical studies in ten.
 _BUDGETS = (28.0, 64.0, 256.0, math.inf)
@@ -29,11 +28,8 @@ def budgeted(
 
     @batched(sizes, shared=("budget",))
     def one_round(*columns: Array, budget: Array, gradient: bool) -> Array:
-        def of_scale(scale: Array) -> Array:
-            return log_bayes_factor(*columns[:-1], scale, budget)
-
-        scale = columns[-1]
-        return lax.complex(*value_and_slope(of_scale, scale)) if gradient else of_scale(scale)
+        *data, scale = columns
+        return at_scale(lambda scale: log_bayes_factor(*data, scale, budget), scale, gradient)
 
     def all_rounds(*columns: Floats, gradient: bool) -> NDArray[Any]:
         scores = np.array(one_round(*columns, budget=_BUDGETS[0], gradient=gradient))
@@ -46,10 +42,3 @@ def budgeted(
         return scores
 
     return all_rounds
-
-
-def as_scores(scores: NDArray[Any]) -> Scores:
-    """The fields of a `ScaledResult`, from what a `budgeted` function gave."""
-    if np.iscomplexobj(scores):
-        return Scores({"log_bf10": scores.real, "dlog_bf10_dscale": scores.imag})
-    return Scores({"log_bf10": scores})

@@ -1,7 +1,8 @@
 """Correlations on NumPy rows."""
 
-from evidax.analyses.budgets import as_scores, budgeted
+from evidax.analyses.budgets import budgeted
 from evidax.analyses.engine import entry_point
+from evidax.analyses.slopes import as_fields
 from evidax.kernels import pearson
 from evidax.vocabulary.catalog import correlation as description
 from evidax.vocabulary.columns import Columns
@@ -15,5 +16,5 @@ _two_sided, _greater = budgeted(pearson.two_sided), budgeted(pearson.greater)
 def score(columns: Columns, options: description.CorrelationOptions) -> Scores:
     r, n, scale = (columns[name] for name in ("r", "n", "scale"))
     if sign := SIGN[options.alternative]:
-        return as_scores(_greater(sign * r, n, scale, gradient=options.gradient))
-    return as_scores(_two_sided(r, n, scale, gradient=options.gradient))
+        return Scores(as_fields(_greater(sign * r, n, scale, gradient=options.gradient)))
+    return Scores(as_fields(_two_sided(r, n, scale, gradient=options.gradient)))

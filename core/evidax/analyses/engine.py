@@ -1,5 +1,6 @@
 """Score a job in this process, block by block."""
 
+import functools
 import importlib
 import os
 from collections.abc import Callable
@@ -22,11 +23,11 @@ THREADS = min(os.cpu_count() or 1, 8)
 
 def run(job: Job[R], progress: Progress | None = None) -> R:
     """The job's result. Blocks run on a few threads, so NumPy's share uses every core too."""
-    assembly, score, device = Assembly(job), scorer_of(job), jax.default_device.value
-    blocks = list(job.blocks(block_size(job)))
-    if len(blocks) == 1:
+    assembly, score = Assembly(job), scorer_of(job)
+    if job.rows == 1 or len(blocks := list(job.blocks(block_size(job)))) == 1:
         assembly.add(job, score(job))
         return assembly.result()
+    device = jax.default_device.value
 
     def add(block: Job[R]) -> None:
         with jax.default_device(device):  # thread-local, and the caller's choice
@@ -47,8 +48,13 @@ def block_size(job: Job[Any]) -> int:
 
 def scorer_of(job: Job[Any]) -> Callable[[Job[Any]], Scores]:
     """The function that scores a block of this job."""
-    scorer: Scorer = importlib.import_module(f"evidax.analyses.{job.analysis.name}").score
-    return lambda block: score_block(block, scorer)
+    return _scorer_named(job.analysis.name)
+
+
+@functools.cache
+def _scorer_named(name: str) -> Callable[[Job[Any]], Scores]:
+    scorer: Scorer = importlib.import_module(f"evidax.analyses.{name}").score
+    return functools.partial(score_block, scorer=scorer)
 
 
 def entry_point(describe: Callable[P, Job[R]]) -> Callable[P, R]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from jax import Array, lax
 
+from evidax.analyses.slopes import at_scale
 from evidax.analyses.study_loop import each_study, runs_abreast
 from evidax.kernels import designs, g_grid, order_probability
 from evidax.kernels.linear_model import LinearModel
@@ -67,13 +68,13 @@ INTEGRALS = Integrals(log_bayes_factor, log_sides, many_rows)
 @each_study
 def _log_bayes_factor(precisions: Array, effects: Array, df: Array, scale: Array) -> Array:
     model = LinearModel(precisions, effects, df)
-    return lax.complex(*value_and_slope(lambda r: g_grid.log_bayes_factor(model, r), scale))
+    return at_scale(lambda r: g_grid.log_bayes_factor(model, r), scale)
 
 
 @each_study
 def _log_sides(precisions: Array, effects: Array, df: Array, row: Array, scale: Array) -> Array:
     model = LinearModel(precisions, effects, df)
-    return lax.complex(*value_and_slope(lambda r: g_grid.log_sides(model, row, r), scale))
+    return at_scale(lambda r: g_grid.log_sides(model, row, r), scale)
 
 
 @each_study

@@ -1,7 +1,8 @@
 """Regressions on NumPy rows."""
 
-from evidax.analyses.budgets import as_scores, budgeted
+from evidax.analyses.budgets import budgeted
 from evidax.analyses.engine import entry_point
+from evidax.analyses.slopes import as_fields
 from evidax.kernels import linear_regression
 from evidax.vocabulary.catalog import regression as description
 from evidax.vocabulary.columns import Columns
@@ -14,4 +15,4 @@ _score_rows = budgeted(linear_regression.log_bayes_factor)
 
 def score(columns: Columns, options: GradientOptions) -> Scores:
     rows = [columns[name] for name in ("r_squared", "n", "predictors", "scale")]
-    return as_scores(_score_rows(*rows, gradient=options.gradient))
+    return Scores(as_fields(_score_rows(*rows, gradient=options.gradient)))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evidax.vocabulary.columns import Check, Column, Columns, Floats, Indices, Mask, without_repeats
+from evidax.vocabulary.columns import Check, Column, Columns, Floats, Indices, Mask
 from evidax.vocabulary.jobs import Job, Scores
 from evidax.vocabulary.pooling import NO_STUDIES, drops_bad_rows
 from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
@@ -72,11 +72,13 @@ def _faults(
     faults: dict[Cause, Mask] = {}
     for column in columns:
         faults |= column.faults(values[column.name])
-    distinct = {name: without_repeats(column) for name, column in values.items()}
+    if not job.studies:
+        return faults
+    distinct = {n: c[0] if c.strides[0] == 0 or len(c) == 1 else c for n, c in values.items()}
     with np.errstate(all="ignore"):
         for check in checks:
             passes = check.passes(distinct, job.options)
-            if np.count_nonzero(passes) < passes.size:
+            if not (passes is np.True_ or passes.all()):
                 faults[check.cause] = np.broadcast_to(~passes, job.studies)
     return faults
 

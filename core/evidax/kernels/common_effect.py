@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike as Labels
 from evidax.kernels import effect_posterior, noncentral
 from evidax.kernels.effect_panels import Likelihood
 from evidax.kernels.inputs import guarded, require_float64
-from evidax.numerics.rowwise import rowwise
+from evidax.numerics.derivatives import rowwise
 from evidax.vocabulary.catalog.meta_ttest import ANALYSIS, MetaTTestOptions
 from evidax.vocabulary.columns import Indices, Mask, number_labels
 from evidax.vocabulary.effect_prior import split_prior, student_df

@@ -125,7 +125,7 @@ class Posterior(NamedTuple):
     def fold(self, route: Route, add: Callable[[T, Panel], T], initial: T) -> tuple[T, Array]:
         """The last of `total = add(total, panel)`, and whether the row's walk was completed.
 
-        The loop is as long as the longest walk, so reverse mode needs `elementwise`.
+        The loop is as long as the longest walk, so reverse mode needs `rowwise`.
         """
         lowest, highest = self.ends()
         low, high = route.modes

@@ -21,7 +21,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from evidax.numerics import half_line
-from evidax.numerics.derivatives import elementwise
+from evidax.numerics.derivatives import rowwise
 from evidax.numerics.elementary import log, log1p
 
 
@@ -36,7 +36,7 @@ def log_bayes_factor(
     return value
 
 
-@elementwise
+@rowwise
 def _log_bayes_factor(q: Array, n: Array, h: Array, p: Array, budget: Array) -> Array:
     def log_ratio(y: Array, log_y: Array) -> Array:
         return p / 2 * (log_y - log1p(y)) - n / 2 * log1p(q * y / (1 + y))

@@ -21,7 +21,7 @@ from jax.typing import ArrayLike
 from evidax.kernels import g_prior, jzs_quick, noncentral
 from evidax.kernels.inputs import guarded
 from evidax.kernels.noncentral import design as design
-from evidax.numerics.derivatives import elementwise
+from evidax.numerics.derivatives import rowwise
 from evidax.numerics.elementary import log, log1p
 from evidax.numerics.half_line import laplace
 from evidax.numerics.shortcut import with_shortcut
@@ -98,7 +98,7 @@ def bounds(t: Array, n1: Array, n2: Array, scale: Array) -> tuple[Array, Array]:
     return factor / (h + (1 + n * q) / 2), factor / h
 
 
-@elementwise
+@rowwise
 def _contradicted(a: Array, n: Array, h: Array) -> Array:
     tail = scaled_tail(n)
     integral = laplace(lambda y: tail(a, jnp.sqrt(1 + y)), h, flat_below=jnp.ones_like(h))

@@ -16,7 +16,7 @@ from jax import Array, lax
 
 from evidax.kernels import effect_posterior
 from evidax.kernels.effect_panels import Likelihood
-from evidax.numerics.derivatives import elementwise
+from evidax.numerics.derivatives import rowwise
 from evidax.numerics.tilted_chi import log_scaled_mgf, rough_slopes
 
 SMALLEST_BEND = 2.0  # of any study, since N ≤ ν + 1
@@ -66,7 +66,7 @@ def likelihood(t: Array, n1: Array, n2: Array) -> Likelihood:
 
 
 @jax.jit
-@elementwise
+@rowwise
 def log_bayes_factor(regions: Array, t: Array, n1: Array, n2: Array, *prior: Array) -> Array:
     """`effect_posterior.log_bayes_factor` of valid rows, with derivatives in all but `regions`."""
     return effect_posterior.log_bayes_factor(

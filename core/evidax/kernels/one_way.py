@@ -20,8 +20,8 @@ from jax.typing import ArrayLike
 from evidax.kernels import g_prior
 from evidax.kernels.inputs import guarded
 from evidax.numerics import half_line
+from evidax.numerics.derivatives import rowwise
 from evidax.numerics.elementary import log, log1p
-from evidax.numerics.rowwise import rowwise
 from evidax.vocabulary.catalog import anova as from_groups
 from evidax.vocabulary.catalog import anova_from_f as from_f
 from evidax.vocabulary.scaled import GradientOptions

@@ -14,7 +14,7 @@ from evidax.kernels.inputs import guarded
 from evidax.kernels.linear_model import LinearModel
 from evidax.kernels.order_factors import Integrals, Studies, is_within
 from evidax.kernels.order_probability import Probability
-from evidax.numerics.rowwise import rowwise
+from evidax.numerics.derivatives import rowwise
 from evidax.vocabulary.catalog import order_regression as of_slopes
 from evidax.vocabulary.catalog import order_test as of_groups
 from evidax.vocabulary.catalog.regression import DEFAULT_SCALE

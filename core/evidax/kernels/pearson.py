@@ -19,7 +19,7 @@ from jax.typing import ArrayLike
 
 from evidax.kernels.inputs import guarded
 from evidax.numerics import half_line
-from evidax.numerics.derivatives import elementwise
+from evidax.numerics.derivatives import rowwise
 from evidax.numerics.elementary import log, log1p
 from evidax.numerics.gamma import stirling_error
 from evidax.numerics.student_tail import scaled_tail
@@ -64,7 +64,7 @@ def greater(r: Array, n: Array, scale: Array, budget: ArrayLike = math.inf) -> A
     return jnp.where(against, contradicted, both + log(2 - jnp.exp(contradicted - both)))
 
 
-@elementwise
+@rowwise
 def _two_sided(q: Array, m: Array, shape: Array, budget: Array) -> Array:
     def log_integrand(y: Array, log_y: Array) -> Array:
         return -shape * log1p(1 / y) - m * log1p((1 + q) * y)
@@ -72,7 +72,7 @@ def _two_sided(q: Array, m: Array, shape: Array, budget: Array) -> Array:
     return half_line.log_integral(log_integrand, _rule(q, m, shape).within(budget))
 
 
-@elementwise
+@rowwise
 def _contradicted(magnitude: Array, m: Array, shape: Array, budget: Array) -> Array:
     tail = scaled_tail(2 * m)
 

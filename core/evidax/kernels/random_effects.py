@@ -21,7 +21,7 @@ from evidax.kernels.four_models import BayesFactors, Integrals, compare, log_lik
 from evidax.kernels.inputs import guarded
 from evidax.kernels.normal_mean import Form
 from evidax.kernels.pooled import pool
-from evidax.numerics.rowwise import rowwise
+from evidax.numerics.derivatives import rowwise
 from evidax.numerics.runs import Runs
 from evidax.vocabulary import meta_priors
 from evidax.vocabulary.catalog.meta_analysis import ANALYSIS, EFFECT, SE, MetaAnalysisOptions

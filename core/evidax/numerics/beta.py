@@ -9,7 +9,7 @@ import math
 import jax.numpy as jnp
 from jax import Array, lax
 
-from evidax.numerics.derivatives import elementwise
+from evidax.numerics.derivatives import rowwise
 from evidax.numerics.elementary import log, log1p
 from evidax.numerics.fusion import once
 from evidax.numerics.gamma import stirling_error
@@ -73,7 +73,7 @@ def _outer_ratio(s: Array, a: Array, b: Array) -> tuple[Array, Array]:
     return log(_mills_ratio(x, a, b, slope)), (slope > 0) != mirrored
 
 
-@elementwise
+@rowwise
 def _mills_ratio(x: Array, a: Array, b: Array, slope: Array) -> Array:
     side = jnp.where(slope > 0, 1.0, -1.0)
     end = _reach(DEPTH, side, *lax.stop_gradient((x, a, a + b, slope)), _ROUGH_STEPS)

@@ -22,7 +22,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from evidax.numerics import gamma, gamma_tails, normal
-from evidax.numerics.derivatives import elementwise
+from evidax.numerics.derivatives import rowwise
 from evidax.numerics.elementary import log, log1p
 from evidax.numerics.fusion import once
 from evidax.numerics.gamma_tails import OuterTail
@@ -55,13 +55,13 @@ def _spreading_rule() -> _Rule:
     return _Rule(bend * np.sinh(tau), step * bend * np.cosh(tau))
 
 
-@elementwise
+@rowwise
 def log_tails(d: Array, m: Array, b: Array, a: Array) -> Tails:
     """Both tails of S at d."""
     return _log_tails(d, m, b, a, gamma_tails.outer_tail(a), _spreading_rule())
 
 
-@elementwise
+@rowwise
 def log_tails_at_half(d: Array, m: Array, b: Array) -> Tails:
     """`log_tails` for a = ½, where X's tails are the normal distribution's. Far quicker."""
 

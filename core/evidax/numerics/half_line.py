@@ -118,7 +118,7 @@ class _Node(NamedTuple):
 def _fold(add: Callable[[T, list[_Node]], T], initial: T, rule: Rule, per_pass: int) -> T:
     """Feed all nodes to `add`, a few at a time.
 
-    The loop is as long as the widest row needs, so reverse mode needs `elementwise`. It runs
+    The loop is as long as the widest row needs, so reverse mode needs `rowwise`. It runs
     over nodes, with the rows as its vector: jax 0.10.2 miscompiles, on CPU and from 4,096 rows
     on, the form that broadcasts nodes against rows and sums.
     """

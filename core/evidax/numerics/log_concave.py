@@ -54,7 +54,7 @@ def mills_ratio(rise: Callable[[Array], Array], end: Array, length: Array, shape
     """∫ exp(−rise(u)) du from 0 to `end`, on either side, where the convex `rise` is near `DEPTH`.
 
     Within `length` of 0, `rise` changes little. `shape`, at least 1e-3, is the smallest slope
-    that it approaches at infinity. Reverse mode needs `elementwise`.
+    that it approaches at infinity. Reverse mode needs `rowwise`.
     """
     scale = lax.stop_gradient(_EVEN_LENGTHS * jnp.where(end > 0, length, -length))
     stretch = lax.stop_gradient(log1p(end / scale))

@@ -1,5 +1,6 @@
 """The description of an analysis, from which every way in works."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -30,10 +31,14 @@ class Analysis(Generic[R]):
     # Whether studies are pooled into groups, with a result per group.
     pools: bool = False
 
+    @functools.cached_property
+    def axes(self) -> dict[str, int]:
+        return {column.name: column.axes for column in self.columns}
+
 
 def describe_setting(values: Floats) -> str:
     """A setting's one value, or its range, for use in a `method` sentence."""
     values = without_repeats(values)
-    if not values.size or (values.size > 1 and not (values == values.flat[0]).all()):
+    if not values.size or (values.size > 1 and not (values == values.item(0)).all()):
         return "given per row"
-    return f"{values.flat[0]:.4g}"
+    return f"{values.item(0):.4g}"

@@ -46,27 +46,28 @@ class Column:
         """The values as float64, with NaN for those that are masked or None."""
         if self.is_label:
             return number_labels(self.name, values)[0].astype(np.float64)
-        if isinstance(values, float) and not self.axes:
-            return np.array(values)
         try:
+            if isinstance(values, (float, int)) and not self.axes:
+                return np.array(values, float)
             if np.iscomplexobj(values):
                 raise TypeError("they are complex")
             if np.ma.isMaskedArray(values):
                 values = np.ma.filled(np.ma.asarray(values, np.float64), np.nan)
             array = np.asarray(values, np.float64)
         except (TypeError, ValueError, OverflowError) as error:
-            raise ArgumentError(self.name, f"needs real numbers: {error}") from None
+            traced = type(error).__name__.startswith("Tracer")  # named, since this layer has no JAX
+            remedy = "under jit, vmap or grad, use evidax.kernels" if traced else error
+            raise ArgumentError(self.name, f"needs real numbers: {remedy}") from None
         if array.ndim < self.axes:
             raise ArgumentError(self.name, f"needs at least {self.axes} axes, not {array.ndim}")
         return array
 
     def faults(self, values: Floats) -> dict[Cause, Mask]:
         """The rows that each cause applies to. Quick, and empty, where all are valid."""
-        distinct = without_repeats(values)
-        if distinct.size == 1:
-            lowest = highest = distinct.item()
+        if values.size == 1 or (values.size and values.strides == (0,)):
+            lowest = highest = values.item(0)
         else:
-            lowest, highest = distinct.min(initial=self.upper), distinct.max(initial=self.lower)
+            lowest, highest = values.min(initial=self.upper), values.max(initial=self.lower)
         if self.lower <= lowest and highest <= self.upper:
             return {}
         masks = (np.isnan(values), values < self.lower, values > self.upper)
@@ -92,7 +93,8 @@ class Check:
     """A condition on a row beyond its columns' ranges.
 
     `passes(columns, options)` gives one truth value per row. It uses operators and array
-    methods alone, so that it serves NumPy and JAX arrays.
+    methods alone, so that it serves NumPy and JAX arrays. A column that all rows share may
+    come without its axis over rows.
     """
 
     cause: Cause
@@ -102,6 +104,12 @@ class Check:
 def without_repeats(values: Floats) -> Floats:
     """The first row alone, where the column is one value broadcast over all rows."""
     return values[:1] if values.strides[0] == 0 else values
+
+
+def is_zero(values: Floats) -> bool:
+    """Whether every value is 0."""
+    values = without_repeats(values)
+    return not (values.item() if values.size == 1 else values.any())
 
 
 def number_labels(name: str, labels: ArrayLike) -> tuple[Indices, NDArray[Any]]:

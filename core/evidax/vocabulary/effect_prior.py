@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from evidax.vocabulary.analysis import describe_setting
-from evidax.vocabulary.columns import LARGEST_COUNT, Check, Column, Columns, without_repeats
-from evidax.vocabulary.priors import DEFAULT_SCALE, Cauchy, EffectPrior, Normal, StudentT
+from evidax.vocabulary.columns import LARGEST_COUNT, Check, Column, Columns, is_zero
+from evidax.vocabulary.priors import DEFAULT_SCALE, Cauchy, EffectPrior, StudentT
 from evidax.vocabulary.problems import ArgumentError, Cause
 
 Family = Literal["cauchy", "normal", "t"]
@@ -52,11 +51,7 @@ PRIOR_COLUMNS = (SCALE, LOCATION, PRIOR_DF)
 
 def _df_suits_family(row: Mapping[str, Any], options: Any) -> Any:
     df = row["prior_df"]
-    if options.prior == "t":
-        return df >= _SMALLEST_DF
-    if isinstance(df, np.ndarray) and not without_repeats(df).any():
-        return np.ones(df.shape, bool)  # spares the default prior a pass over a constant column
-    return df == 0
+    return df >= _SMALLEST_DF if options.prior == "t" else df == 0
 
 
 DF_SUITS_FAMILY = Check(
@@ -70,7 +65,7 @@ DF_SUITS_FAMILY = Check(
 
 def split_prior(prior: EffectPrior) -> tuple[Family, dict[str, ArrayLike]]:
     """The value of the `prior` option, and the values of `PRIOR_COLUMNS`."""
-    if not isinstance(prior, Cauchy | Normal | StudentT):
+    if not isinstance(prior, EffectPrior):
         raise ArgumentError("prior", f"must be an evidax.Cauchy, Normal or StudentT, not {prior!r}")
     columns = {"scale": prior.scale, "location": prior.location}
     if isinstance(prior, StudentT):
@@ -87,7 +82,7 @@ def describe_prior(family: Family, columns: Columns) -> str:
     """For a `method` sentence, such as "a Cauchy prior of scale 0.7071"."""
     name = {"cauchy": "Cauchy", "normal": "normal", "t": "Student t"}[family]
     parameters = [f"scale {describe_setting(columns['scale'])}"]
-    if without_repeats(columns["location"]).any():
+    if not is_zero(columns["location"]):
         parameters.append(f"location {describe_setting(columns['location'])}")
     if family == "t":
         parameters.append(f"df {describe_setting(columns['prior_df'])}")

@@ -1,5 +1,6 @@
 """What tests of one standardised effect share: hypotheses as regions, options and results."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,7 +63,7 @@ class EffectOptions(Options):
                     raise ArgumentError(name, message)
         self.require_number("credible_level", 1e-6, 0.999999)
 
-    @property
+    @functools.cached_property
     def regions(self) -> tuple[Interval, Interval, Interval]:
         """The alternative's two parts and the null's interval. An empty null is δ = 0."""
         side = _SIDES[self.alternative]
@@ -71,12 +72,12 @@ class EffectOptions(Options):
         lower, upper = self.null_interval
         return _overlap(side, (-math.inf, lower)), _overlap(side, (upper, math.inf)), (lower, upper)
 
-    @property
+    @functools.cached_property
     def sign(self) -> int | None:
         """The side that is tested against δ = 0, with 0 for both; None for other hypotheses."""
         return _SIGNS.get(self.regions[0]) if self.null_interval is None else None
 
-    @property
+    @functools.cached_property
     def suits_jzs(self) -> bool:
         """Whether the JZS rules give the Bayes factor's fields, in rows whose location is 0."""
         return self.prior == "cauchy" and self.sign is not None and not self.location_gradient

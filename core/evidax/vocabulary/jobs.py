@@ -61,7 +61,7 @@ class Job(Generic[R]):
     def studies(self) -> int:
         return self.rows if self.groups is None else len(self.groups.positions)
 
-    @functools.cached_property
+    @property
     def study_shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: values.shape[1:] for name, values in self.columns.items()}
 
@@ -115,7 +115,7 @@ def make_job(
     if analysis.pools:
         job = _pooled_job(analysis, options, arrays, group)
     else:
-        shape, columns = _broadcast(arrays, {c.name: c.axes for c in analysis.columns})
+        shape, columns = _broadcast(arrays, analysis.axes)
         job = Job(analysis, options, columns, shape)
     analysis.validate(job.study_shapes, options)
     return job
@@ -125,6 +125,8 @@ def _broadcast(
     arrays: Mapping[str, NDArray[Any]], axes: Mapping[str, int]
 ) -> tuple[tuple[int, ...], dict[str, NDArray[Any]]]:
     """The common shape of the studies, and each array with that shape flattened to one axis."""
+    if not any(array.ndim for array in arrays.values()):
+        return (), {name: array[None] for name, array in arrays.items()}
     leading = {name: a.shape[: a.ndim - axes.get(name, 0)] for name, a in arrays.items()}
     shape: tuple[int, ...] = ()
     for name, own in leading.items():

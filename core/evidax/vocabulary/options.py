@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Self, TypeVar, get_args, get_origin, get_type_hints
 
 from evidax.vocabulary.problems import ArgumentError
 
@@ -26,6 +26,14 @@ class Options:
     strings, or one of these or None. Subclasses check the rest in `__post_init__`.
     """
 
+    @classmethod
+    def of(cls, **values: Any) -> Self:
+        """`cls(**values)`, checked only once where a loop passes the same values again."""
+        try:
+            return _remembered(cls, **values)  # type: ignore[no-any-return, arg-type]
+        except TypeError:  # a list or an array cannot be looked up
+            return cls(**values)
+
     def __post_init__(self) -> None:
         for name, allowed in _choices(type(self)).items():  # type: ignore[arg-type]
             value = getattr(self, name)
@@ -42,6 +50,11 @@ class Options:
                 name, f"must be {kind} from {lower:,.10g} to {upper:,.10g}, not {value!r}"
             )
         object.__setattr__(self, name, int(value) if whole else float(value))
+
+
+@functools.lru_cache(32, typed=True)
+def _remembered(options: Any, **values: Any) -> Any:
+    return options(**values)
 
 
 @functools.cache

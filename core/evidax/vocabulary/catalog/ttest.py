@@ -7,7 +7,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from evidax.vocabulary.analysis import Analysis
-from evidax.vocabulary.columns import LARGEST_COUNT, Check, Column, Columns, Floats, without_repeats
+from evidax.vocabulary.columns import LARGEST_COUNT, Check, Column, Columns, Floats, is_zero
 from evidax.vocabulary.effect_prior import DF_SUITS_FAMILY, PRIOR_COLUMNS, split_prior
 from evidax.vocabulary.effect_prior import SCALE as SCALE
 from evidax.vocabulary.effect_test import (
@@ -72,7 +72,7 @@ class TTestResult(Diagnostics, EffectResult):
 
 
 def _method(columns: Columns, options: TTestOptions) -> str:
-    jzs = options.prior == "cauchy" and not without_repeats(columns["location"]).any()
+    jzs = options.prior == "cauchy" and is_zero(columns["location"])
     sentence = f"{'JZS' if jzs else 'Bayesian'} t test, {options.describe(columns)}."
     if options.method == "nuts":
         sentence += " The two-sided Bayes factor is by quadrature, and the posterior by NUTS."
@@ -148,7 +148,7 @@ def ttest(
     [0.1679 0.064  0.1247]
     """
     family, settings = split_prior(prior)
-    options = TTestOptions(
+    options = TTestOptions.of(
         alternative=alternative,
         prior=family,
         interval=interval,
