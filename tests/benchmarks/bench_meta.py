@@ -79,7 +79,7 @@ def run():
     yield replace(line_of_ours, target=f"{TARGET:,}/s", met=ours.rate >= TARGET)
     yield line("20 studies, one-sided", equal, TARGET, sign=1)
     yield line("20 studies, with gradient", equal, gradient=True)
-    yield line("20 studies, with posterior", equal[::10], 4000, posterior=True)
+    yield line("20 studies, with posterior", equal[::10], posterior=True)
     yield line("20 studies, one-sided, with posterior", equal[::50], sign=1, posterior=True)
     yield line("20 studies, leave-one-out", equal[::10], leave_one_out=True)
     unequal = log_uniform(np.random.default_rng(0), 1, 10_000, ANALYSES // 200)

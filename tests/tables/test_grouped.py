@@ -169,6 +169,16 @@ def test_elimination_gives_a_row_per_step():
     assert (table["predictor"], table["removed"]) == (["noise", "age"], [True, False])
 
 
+def test_elimination_keeps_the_order_of_studies_of_other_sizes_and_of_those_without_steps():
+    study = np.repeat(["a", "b", "c", "d"], [30, 2, 20, 30])
+    x = np.random.default_rng(0).normal(size=(3, len(study)))
+    content = csv("study,y,age,noise", study, 9 * x[0] + x[2], x[0], x[1])
+    table, _ = score_file(content, "lr_elimination", predictors=["age", "noise"])
+    last_steps = dict(zip(table["study"], table["predictor"], strict=True))
+    assert table["study"] == sorted(table["study"])
+    assert last_steps == {"a": "age", "b": None, "c": "age", "d": "age"}
+
+
 @pytest.mark.parametrize(
     ("content", "options", "status"),
     [

@@ -17,6 +17,7 @@ from evidax.vocabulary.jobs import Job, P, Progress, Scores, scored_by
 
 # A block is about this much work, so that memory stays bounded and a server can stop soon.
 _BLOCK_MICROSECONDS = 100_000
+_SHORTEST_BLOCK_MICROSECONDS = 20_000
 # Beyond this, threads mostly wait for the interpreter's lock.
 THREADS = min(os.cpu_count() or 1, 8)
 
@@ -41,8 +42,16 @@ def run(job: Job[R], progress: Progress | None = None) -> R:
 
 
 def block_size(job: Job[Any]) -> int:
-    """Studies in a block: a power of two, so that full blocks need no padding."""
-    affordable = max(1, int(_BLOCK_MICROSECONDS / job.cost_per_study))
+    """Studies in a block. On a CPU each thread gets a few, where those are worth handing over."""
+    share = job.studies * job.cost_per_study / (2 * THREADS)
+    if share >= _BLOCK_MICROSECONDS or widening() > 1:
+        return largest_block(job)
+    return largest_block(job, max(share, _SHORTEST_BLOCK_MICROSECONDS))
+
+
+def largest_block(job: Job[Any], microseconds: float = _BLOCK_MICROSECONDS) -> int:
+    """A power of two, so that full blocks need no padding."""
+    affordable = max(1, int(microseconds / job.cost_per_study))
     return min(1 << (affordable.bit_length() - 1), SIZES[-1]) * widening()
 
 

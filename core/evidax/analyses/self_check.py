@@ -23,7 +23,7 @@ class WrongAnswerError(Exception):
 def check(name: str) -> None:
     for answer in (known for known in KNOWN_ANSWERS if known.job.analysis.name == name):
         job = answer.job
-        most = max(1, engine.block_size(job) // job.studies)
+        most = max(1, engine.largest_block(job) // job.studies)
         for copies in sorted({min(_GROWTH**power, most) for power in range(most.bit_length() + 1)}):
             got = getattr(engine.run(repeated(job, copies)), answer.field)
             worst = np.max(np.abs(got - answer.value))

@@ -1,5 +1,6 @@
 """What the field calls each quantity. Letter case, spaces and punctuation make no difference."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -7,6 +8,7 @@ from collections.abc import Mapping, Sequence
 Headers = Mapping[str, tuple[str, ...]]
 
 
+@functools.lru_cache(2048)  # each table looks up the few hundred names below
 def normalise(header: str) -> str:
     text = unicodedata.normalize("NFKC", header).casefold()
     text = re.sub(r"^(\w)['′’]$", r"\1prime", text)  # d′ is no Cohen's d

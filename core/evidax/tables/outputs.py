@@ -12,7 +12,7 @@ from evidax.tables.files.header_row import MOST_COLUMNS
 from evidax.tables.plans import Part, Plan, by_group, first_rows
 from evidax.tables.sheet import Sheet
 from evidax.tables.summary import Summary
-from evidax.vocabulary.catalog.lr_elimination import EliminationResult, Step
+from evidax.vocabulary.catalog.lr_elimination import EliminationResult
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.jobs import Job
 from evidax.vocabulary.problems import OK, Cause
@@ -102,16 +102,21 @@ def _tabulate_steps(
     front: pa.Table, status: pa.Array, parts: Sequence[Part], results: Sequence[Result]
 ) -> tuple[pa.Table, pa.Table]:
     """A row for each step of each study, and one for a study that has none."""
-    steps: dict[int, list[dict[str, object]]] = {study: [] for study in range(len(front))}
+    studies, tables = [], []
     for part, result in zip(parts, results, strict=True):
         assert isinstance(result, EliminationResult)
         assert part.rows is not None
-        for study, table in zip(part.rows, result.steps, strict=True):
-            steps[study] = [step._asdict() for step in table]
-    rows = [(study, step) for study, some in steps.items() for step in some or [{}]]
-    studies = [study for study, _ in rows]
-    added = {name: [step.get(name) for _, step in rows] for name in Step._fields}
-    return front.take(studies), pa.table({**added, "status": status.take(studies)})
+        study, steps = result.step_columns()
+        studies.append(part.rows[study])
+        tables.append(pa.table(steps))
+    stepless = np.flatnonzero(np.bincount(np.concatenate(studies), minlength=len(front)) == 0)
+    blank = pa.table(
+        {field.name: pa.nulls(len(stepless), field.type) for field in tables[0].schema}
+    )
+    study = np.concatenate([*studies, stepless])
+    order = np.argsort(study, kind="stable")
+    added = pa.concat_tables([*tables, blank]).take(order)
+    return front.take(study[order]), added.append_column("status", status.take(study[order]))
 
 
 def _flat_fields(result: Result) -> Iterator[tuple[str, Floats, bool]]:

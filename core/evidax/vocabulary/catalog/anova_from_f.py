@@ -33,7 +33,7 @@ ANALYSIS = Analysis(
     options=GradientOptions,
     result=AnovaResult,
     method=method,
-    cost=lambda shapes, options: 0.2,
+    cost=lambda shapes, options: 0.35,
 )
 
 

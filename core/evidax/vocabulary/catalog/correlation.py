@@ -57,7 +57,7 @@ ANALYSIS = Analysis(
     options=CorrelationOptions,
     result=CorrelationResult,
     method=_method,
-    cost=lambda shapes, options: 0.2 if options.alternative == "two-sided" else 0.5,
+    cost=lambda shapes, options: 0.45 if options.alternative == "two-sided" else 0.7,
 )
 
 

@@ -1,15 +1,16 @@
 """Backward elimination in a normal linear model, by the posterior likelihood ratio."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from evidax.vocabulary.analysis import Analysis
-from evidax.vocabulary.columns import Columns, Floats, Mask
+from evidax.vocabulary.columns import Columns, Floats, Indices, Mask
 from evidax.vocabulary.jobs import Job, make_job
 from evidax.vocabulary.likelihood_ratio import DEFAULT_K, LARGEST_K, SMALLEST_K, require_within
 from evidax.vocabulary.linear_data import DesignOptions, X, Y, fit_cost, names_of, validate_design
@@ -83,17 +84,26 @@ class EliminationResult(Result):
     @functools.cached_property
     def steps(self) -> Any:
         """A `Steps` table for one study, or an array of them. A bad row's is empty."""
-        tables = np.empty(self.shape, object)
-        for study in np.ndindex(self.shape):
-            tables[study] = Steps(tuple(self._steps_of(study)))
+        tables, (study, columns) = np.empty(self.shape, object), self.step_columns()
+        steps = tuple(map(Step, *(column.tolist() for column in columns.values())))
+        starts = np.searchsorted(study, np.arange(tables.size + 1))
+        for index, (start, stop) in enumerate(itertools.pairwise(starts)):
+            tables[np.unravel_index(index, self.shape)] = Steps(steps[start:stop])
         return freeze(tables)
 
-    def _steps_of(self, study: tuple[int, ...]) -> Iterator[Step]:
-        names = self.names
-        fields = [array[study].tolist() for name, array in self.values().items() if name != "kept"]
-        for step, (position, f, df, below, removed) in enumerate(zip(*fields, strict=True), 1):
-            if not np.isnan(position):
-                yield Step(step, names[int(position)], f, int(df), below, bool(removed))
+    def step_columns(self) -> tuple[Indices, dict[str, NDArray[Any]]]:
+        """All studies' steps in a row: each one's study, as a flat index, and `Step`'s fields."""
+        taken = ~np.isnan(self.step_predictor)
+        study, step = np.divmod(np.flatnonzero(taken), taken.shape[-1])
+        columns = (
+            step + 1,
+            np.array(self.names)[self.step_predictor[taken].astype(int)],
+            self.step_f[taken],
+            self.step_df[taken].astype(int),
+            self.step_probability_below[taken],
+            self.step_removed[taken] == 1,
+        )
+        return study, dict(zip(Step._fields, columns, strict=True))
 
     def axis_labels(self, name: str) -> Sequence[str] | None:
         return self.names if name == "kept" else [str(i + 1) for i in range(len(self.names))]

@@ -61,7 +61,7 @@ ANALYSIS = Analysis(
     options=GradientOptions,
     result=RegressionResult,
     method=_method,
-    cost=lambda shapes, options: 0.2,
+    cost=lambda shapes, options: 0.5,
 )
 
 
