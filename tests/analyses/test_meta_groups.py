@@ -47,6 +47,17 @@ def test_groups_too_many_to_fit_at_once_keep_their_order():
     assert error(fields(together)[:, -1], fields(score(effect[-1], se[-1]))) < 1e-10
 
 
+def test_long_groups_are_pooled_in_pieces_that_add_up_to_the_whole():
+    rng, sizes = np.random.default_rng(0), [128, 129, 3, 257, 1001]
+    group = np.repeat(range(len(sizes)), sizes)
+    effect, se = rng.normal(0.1, 0.3, len(group)), rng.uniform(0.1, 1, len(group))
+    result = evidax.meta_analysis(effect, se, group=group, measure="d", prior=evidax.Normal(1))
+    precision, score = np.bincount(group, se**-2), np.bincount(group, effect / se**2)
+    assert (
+        error(result.log_bf_fixed, (score**2 / (1 + precision) - np.log1p(precision)) / 2) < 1e-12
+    )
+
+
 def test_studies_in_turn_match_separate_analyses():
     effect, se, group = shuffled_groups(4, 1, 2)
     se[0] = 1e-7  # leaving this one out by subtraction would leave nothing of the others

@@ -97,7 +97,6 @@ def regression_lines():
         ("regression from data", evidax.lr_regression_from_data, data, each_data_set, CHECKED),
     ):
         yield from scipy_lines(f"likelihood ratio, {case}", function, columns, peer, peer_studies)
-    yield rate_line("backward elimination", measure(lambda: evidax.lr_elimination(*data), len(x)))
     few = [column[:SIMULATED] for column in tests]
     interval = measure(lambda: evidax.lr_regression(*few, quantiles=[0.025, 0.975]), len(few[0]))
     yield rate_line("regression from F, two quantiles", interval)
@@ -131,9 +130,6 @@ def run():
     yield exact_line("likelihood ratio, normal", evidax.lr_normal, means, normal_oracle)
     yield exact_line("likelihood ratio, binomial", evidax.lr_binomial, proportions, binomial_oracle)
     yield from regression_lines()
-    yield rate_line("compare_ttest", measure(lambda: evidax.compare_ttest(t, n1, n2), STUDIES))
-    side_by_side = measure(lambda: evidax.compare_binomial(*proportions), STUDIES)
-    yield rate_line("compare_binomial", side_by_side)
     yield monte_carlo_line("Monte Carlo, normal", evidax.lr_normal, means, plain_normal)
     yield monte_carlo_line("Monte Carlo, binomial", evidax.lr_binomial, proportions, plain_binomial)
     yield from bayes_factor_lines(proportions)

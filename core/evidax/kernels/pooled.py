@@ -26,7 +26,7 @@ class Pooled(NamedTuple):
         """Two sets that share no study, as one."""
         total = self.variance + other.variance
         inverse = 1 / total
-        misfit = (self.estimate - other.estimate) ** 2 * inverse + log(total)
+        misfit = (self.estimate - other.estimate) ** 2 * inverse + _log(total)
         return Pooled(
             (self.estimate * other.variance + other.estimate * self.variance) * inverse,
             self.variance * other.variance * inverse,
@@ -34,8 +34,8 @@ class Pooled(NamedTuple):
         )
 
     def log_likelihood(self, effect: Any) -> Any:
-        log_variance = (np.log if isinstance(self.variance, np.ndarray) else log)(self.variance)
-        return self.log_area - ((effect - self.estimate) ** 2 / self.variance + log_variance) / 2
+        misfit = (effect - self.estimate) ** 2 / self.variance + _log(self.variance)
+        return self.log_area - misfit / 2
 
 
 def pool(studies: Runs, tau: Array) -> Pooled:
@@ -46,3 +46,7 @@ def pool(studies: Runs, tau: Array) -> Pooled:
 
     first = alone(*studies.entries(0))
     return studies.fold(lambda so_far, *study: so_far.merge(alone(*study)), first, first=1)
+
+
+def _log(x: Any) -> Any:
+    return np.log(x) if isinstance(x, np.ndarray) else log(x)

@@ -13,6 +13,7 @@ from evidax.vocabulary.columns import Floats, Indices
 
 # Batch sizes, in tiles. A tile is one set at a few values of τ.
 TILE_BATCHES = (64, 2048)
+_LONGEST_RUN = 128
 _TABLE_ENTRIES = 2**15  # running totals are built in tables of about this size, to stay in cache
 
 
@@ -51,8 +52,27 @@ def group_and_place(size: Indices) -> tuple[Indices, Indices]:
     return group, np.arange(len(group)) - (np.cumsum(size) - size)[group]
 
 
+def _pool(studies: Studies, tau: Floats) -> Pooled:
+    """Long runs are halved until they are short, so that a few large groups fill a batch too."""
+    long = np.flatnonzero(studies.size > _LONGEST_RUN)
+    if not long.size:
+        pooled: Pooled = _pool_runs(studies, tau)
+        return pooled
+    size, second = studies.size.copy(), studies.size[long] // 2
+    size[long] -= second
+    start = np.append(studies.start, studies.start[long] + size[long])
+    halves = _pool(Studies(studies.columns, start, np.append(size, second)), np.r_[tau, tau[long]])
+    whole = Pooled(*(part[: len(tau)].copy() for part in halves))
+    firsts, seconds = (
+        Pooled(*(part[rows] for part in halves)) for rows in (long, np.s_[len(tau) :])
+    )
+    for part, merged in zip(whole, firsts.merge(seconds), strict=True):
+        part[long] = merged
+    return whole
+
+
 @ragged(TILE_BATCHES)
-def _pool(studies: Runs, tau: Array) -> Pooled:
+def _pool_runs(studies: Runs, tau: Array) -> Pooled:
     return Pooled(*(part.T for part in pool(studies, tau.T)))
 
 
