@@ -6,7 +6,7 @@ GENERATED := service/evidax_service/wire
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 PROTOC := $(BIN)/python -m grpc_tools.protoc -I proto/evidax/v1 evidax.proto
 
-.PHONY: demo test test-all lint reference search bench gpu load proto
+.PHONY: demo test test-all lint reference search bench matrix gpu load proto
 
 demo: $(VENV)/has-core
 	$(BIN)/python docs/examples/demo.py
@@ -36,6 +36,9 @@ search: $(VENV)/has-test
 
 bench: $(VENV)/has-bench $(VENV)/has-test
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+matrix: $(VENV)/has-test
+	$(BIN)/python -m tests.benchmarks.matrix $(ONLY)
 
 # With the Python at hand, which needs JAX for CUDA, the numeric dependencies and pytest.
 gpu:

@@ -5,7 +5,7 @@ import numpy as np
 import evidax
 from evidax.analyses import jzs
 from evidax_service import Client
-from tests.benchmarks.harness import Line, measure, rate_line
+from tests.benchmarks.harness import Line, measure, rate_line, time_ratio
 from tests.benchmarks.workloads import t_tests
 from tests.service.servers import Server
 from tests.support import error
@@ -20,7 +20,8 @@ def run():
         server.wait_for("serving")
         remote = measure(lambda: client.ttest(*columns).log_bf10, ROWS, "gRPC")
         one = measure(lambda: client.ttest(2.0, 20), 1, "gRPC")
-    case, share = f"t test, {ROWS:,} a request", remote.rate / local.rate
+        share = time_ratio(lambda: evidax.ttest(*columns), lambda: client.ttest(*columns), 100)
+    case = f"t test, {ROWS:,} a request"
     yield rate_line(case, local)
     yield rate_line(case, remote, error(remote.values, local.values), 3e6)
     yield Line(case, "gRPC", f"{share:.2f} of the in-process rate", None, "⅓", share >= 1 / 3)

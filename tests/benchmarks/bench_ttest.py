@@ -1,5 +1,6 @@
 """The default t test beside pingouin and BayesFactor."""
 
+import functools
 import sys
 
 import jax
@@ -7,7 +8,15 @@ import numpy as np
 
 import evidax
 from evidax.kernels import jzs_quick
-from tests.benchmarks.harness import Line, compare, measure, measure_in_r, rate_line, run_process
+from tests.benchmarks.harness import (
+    Line,
+    compare,
+    measure,
+    measure_in_r,
+    rate_line,
+    run_process,
+    time_ratio,
+)
 from tests.benchmarks.workloads import t_tests
 from tests.oracles.jzs import log_bf_and_gradient
 from tests.support import error
@@ -43,12 +52,15 @@ def run():
         except ZeroDivisionError:  # where the Bayes factor overflows
             return np.nan
 
+    def loop():
+        return np.log(list(map(with_pingouin, numbers)))
+
     def ours(rows=STUDIES, **options):
         some = [column[:rows] for column in columns]
         return measure(lambda: evidax.ttest(*some, **options).log_bf10, rows)
 
     error_of = error_for(0)
-    peer = measure(lambda: np.log(list(map(with_pingouin, numbers))), len(t), "pingouin")
+    peer = measure(loop, len(t), "pingouin")
     two_sided, one_sided = ours(), ours(alternative="greater")
     yield from compare("t test, two-sided", two_sided, peer, error_of, 1500)
     in_r = "ttest.tstat(t[i], n1[i], n2[i], nullInterval = {})$bf"
@@ -58,12 +70,18 @@ def run():
     yield from compare("t test, one-sided", one_sided, peer_in_r, error_for(1), 7000)
     yield rate_line("t test, one-sided", one_sided, at_least=12e6)
     yield compare("t test, 1,000 a call", ours(1000), peer, error_of)[-1]
-    singly = measure(lambda: [evidax.ttest(*study).log_bf10 for study in numbers], len(t))
-    yield compare("t test, one a call", singly, peer, error_of, 1)[-1]
+
+    def singly():
+        return [evidax.ttest(*study).log_bf10 for study in numbers]
+
+    alone, ratio = measure(singly, len(t)), time_ratio(loop, singly)
+    figure = f"{alone.rate:,.0f}/s, {ratio:.2f}× pingouin"
+    yield Line("t test, one a call", "evidax", figure, error_of(alone.values), "1×", ratio >= 1)
     yield from _arithmetic(two_sided)
 
-    for side, plain in (("two-sided", two_sided), ("greater", one_sided)):
-        ratio = plain.rate / ours(alternative=side, gradient=True).rate
+    for side in ("two-sided", "greater"):
+        call = functools.partial(evidax.ttest, *columns, alternative=side)
+        ratio = time_ratio(functools.partial(call, gradient=True), call)
         case = f"t test, {side}, with gradient"
         yield Line(case, "evidax", f"{ratio:.2f}× the time", None, "1.2×", ratio <= 1.2)
 

@@ -55,6 +55,18 @@ def measure(function, rows, tool="evidax"):
     return Timing(tool, rows / statistics.median(seconds), values)
 
 
+def time_ratio(first, second, turns=15):
+    """The median of first's time over second's. They take turns, so a slow spell hits both."""
+
+    def seconds(function):
+        start = time.perf_counter()
+        function()
+        return time.perf_counter() - start
+
+    first(), second()
+    return statistics.median(seconds(first) / seconds(second) for _ in range(turns))
+
+
 class Process(NamedTuple):
     seconds: float
     megabytes: float  # at its peak

@@ -36,7 +36,8 @@ def request_number(number, analyses):
     method = STREAM if rng.random() < 0.1 else METHODS[name]
     message = method.request()
     request = getattr(message, name) if method is STREAM else message
-    requests.write(request, random_job(name, np.random.default_rng(number), rng.randint(1, 4)))
+    job = random_job(name, np.random.default_rng(number), rng.randint(1, 4))
+    request.MergeFromString(b"".join(requests.encode(job)))
     if kind == "bytes":
         return kind, method, _mutated(message.SerializeToString(), rng)
     if kind == "hypothesis":

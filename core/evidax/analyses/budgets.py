@@ -1,7 +1,7 @@
 """Score rows in rounds of growing node budgets, so that easy rows do not wait for hard ones."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,13 +32,19 @@ def budgeted(
         return at_scale(lambda scale: log_bayes_factor(*data, scale, budget), scale, gradient)
 
     def all_rounds(*columns: Floats, gradient: bool) -> NDArray[Any]:
-        scores = np.array(one_round(*columns, budget=_BUDGETS[0], gradient=gradient))
-        left = np.flatnonzero(np.isnan(scores.real))
+        scores: NDArray[Any] = one_round(*columns, budget=_BUDGETS[0], gradient=gradient)
         for budget in _BUDGETS[1:]:
-            if not left.size:
-                break
-            scores[left] = one_round(*(c[left] for c in columns), budget=budget, gradient=gradient)
-            left = left[np.isnan(scores.real[left])]
+            scores = completed(scores, one_round, columns, budget=budget, gradient=gradient)
         return scores
 
     return all_rounds
+
+
+def completed(
+    scores: NDArray[Any], rule: Callable[..., Any], columns: Sequence[Floats], **settings: Any
+) -> NDArray[Any]:
+    """The scores, with `rule(*columns, **settings)` in the rows where they are NaN."""
+    if (left := np.isnan(scores.real).nonzero()[0]).size:
+        scores = scores.copy()
+        scores[left] = rule(*(column[left] for column in columns), **settings)
+    return scores

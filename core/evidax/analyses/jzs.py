@@ -10,6 +10,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from evidax.analyses.batching import SIZES, batched
+from evidax.analyses.budgets import completed
 from evidax.analyses.slopes import as_fields, at_scale
 from evidax.kernels import jzs, jzs_quick
 from evidax.vocabulary.columns import Floats
@@ -24,7 +25,7 @@ def bayes_factor_fields(rows: Sequence[Floats], sign: int, gradient: bool) -> di
     if not sign:
         return as_fields(_two_sided(rows, gradient))
     scores, rejects = _quick_one_sided(*rows, sign=float(sign), gradient=gradient)
-    scores = _completed(scores, rows, float(sign), gradient)
+    scores = completed(scores, _general, rows, sign=float(sign), gradient=gradient)
     favours_null = scores.real < -LOG_CONCLUSIVE
     other_way = favours_null & (rejects == _YES)
     if (unsure := np.flatnonzero(favours_null & (rejects == _PERHAPS))).size:
@@ -33,16 +34,8 @@ def bayes_factor_fields(rows: Sequence[Floats], sign: int, gradient: bool) -> di
 
 
 def _two_sided(rows: Sequence[Floats], gradient: bool) -> NDArray[Any]:
-    return _completed(_quick(*rows, gradient=gradient), rows, None, gradient)
-
-
-def _completed(
-    scores: NDArray[Any], rows: Sequence[Floats], sign: float | None, gradient: bool
-) -> NDArray[Any]:
-    if (hard := np.isnan(scores.real).nonzero()[0]).size:
-        scores = scores.copy()
-        scores[hard] = _general(*(column[hard] for column in rows), sign=sign, gradient=gradient)
-    return scores
+    scores = _quick(*rows, gradient=gradient)
+    return completed(scores, _general, rows, sign=None, gradient=gradient)
 
 
 def _quick_scores(

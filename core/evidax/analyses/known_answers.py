@@ -50,7 +50,8 @@ KNOWN_ANSWERS = (
     KnownAnswer(ttest(6, 20), "log_bf10", 7.79491634),  # by the general one
     KnownAnswer(ttest(6, 20, alternative="less"), "log_bf10", -2.93605901),
     KnownAnswer(ttest(2, 20, 20, prior=Normal(0.707)), "log_bf10", log(2.04756225)),
-    KnownAnswer(correlation(0.6, 20, scale=1), "log_bf10", log(10.633616)),
+    KnownAnswer(correlation(0.6, 20, scale=1), "log_bf10", log(10.633616)),  # by the series
+    KnownAnswer(correlation(0.6, 20, scale=1, alternative="less"), "log_bf10", log(0.08244773)),
     KnownAnswer(binomial(*_PARTICLES), "log_bf10", -log(8.114854)),
     KnownAnswer(anova(*_DISGUST), "log_bf10", log(0.773816)),
     KnownAnswer(anova(*_UNBALANCED), "log_bf10", -2.22548404),

@@ -17,11 +17,13 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from evidax.kernels import pearson_quick
 from evidax.kernels.inputs import guarded
 from evidax.numerics import half_line
 from evidax.numerics.derivatives import rowwise
 from evidax.numerics.elementary import log, log1p
 from evidax.numerics.gamma import stirling_error
+from evidax.numerics.shortcut import with_shortcut
 from evidax.numerics.student_tail import scaled_tail
 from evidax.vocabulary.catalog.correlation import ANALYSIS, DEFAULT_SCALE, CorrelationOptions
 from evidax.vocabulary.options import SIGN, Alternative
@@ -39,7 +41,7 @@ def correlation(
 
     def function(r: Array, n: Array, scale: Array) -> Array:
         sign = SIGN[alternative]
-        value: Array = greater(sign * r, n, scale) if sign else two_sided(r, n, scale)
+        value: Array = greater(sign * r, n, scale) if sign else _by_either_rule(r, n, scale)
         return value
 
     return guarded(function, ANALYSIS, options, {"r": r, "n": n, "scale": scale})
@@ -51,6 +53,9 @@ def two_sided(r: Array, n: Array, scale: Array, budget: ArrayLike = math.inf) ->
     a, m, q = 1 / scale, (n - 1) / 2, r * r / ((1 - r) * (1 + r))
     integral: Array = _two_sided(q, m, a + 0.5, jnp.full_like(r, budget))
     return m * log1p(q) + integral - _log_beta(a, m)
+
+
+_by_either_rule = jax.jit(with_shortcut(two_sided, pearson_quick.two_sided))
 
 
 @jax.jit
@@ -88,7 +93,8 @@ def _rule(q: Array | float, m: Array, shape: Array) -> half_line.Rule:
         return shape / (1 + y) + m * (1 + q) / (1 + (1 + q) * y)
 
     end = half_line.tightened(half_line.beta_prime_end(shape, m), shape, rate)
-    return half_line.rule(shape, rate(0.0), end)
+    # A narrow prior's peak moves with its shape, and the slope in κ magnifies errors by 1/κ².
+    return half_line.rule(shape, rate(0.0), end).following(shape)
 
 
 def _log_beta(a: Array, b: Array) -> Array:

@@ -32,7 +32,8 @@ class Assembly(Generic[R]):
                 if name not in self._arrays:
                     self._arrays[name] = np.empty((self._length(name), *values.shape[1:]))
             self._arrays[name][place] = values
-        self._problems.append((block.first_row, dict(scores.problems)))
+        if scores.problems:
+            self._problems.append((block.first_row, dict(scores.problems)))
 
     def size_in_bytes(self, scores: Scores) -> int:
         """How large the result will be, judging by one block's scores."""

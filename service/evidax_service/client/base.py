@@ -116,7 +116,7 @@ class BaseClient:
 
     def _stub(self, method: Method) -> Any:
         kind = self._channel.stream_stream if method is STREAM else self._channel.unary_unary
-        stub = kind(method.path, method.request.SerializeToString, method.response.FromString)
+        stub = kind(method.path, response_deserializer=method.response.FromString)
         return functools.partial(stub, metadata=self._metadata)
 
     def _send(self, transfer: Transfer[Any]) -> Any:
@@ -126,4 +126,4 @@ class BaseClient:
         return self._stubs[transfer.method.name](argument, timeout=transfer.time_left)
 
     def _ask_info(self) -> Any:
-        return self._stubs[INFO.name](INFO.request(), timeout=self._patience, wait_for_ready=True)
+        return self._stubs[INFO.name](b"", timeout=self._patience, wait_for_ready=True)

@@ -15,7 +15,7 @@ from evidax.vocabulary.analysis import R
 from evidax.vocabulary.assembly import Assembly
 from evidax.vocabulary.jobs import Job, Scores, make_job
 from evidax.vocabulary.problems import ArgumentError
-from evidax_service.wire import requests, responses
+from evidax_service.wire import arrays, requests, responses
 from evidax_service.wire.schema import METHODS, STREAM, Method
 
 # A message is at most this large and about this much work. Where a server's limits are lower,
@@ -65,14 +65,13 @@ class Transfer(Generic[R]):
     def time_left(self) -> float | None:
         return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
 
-    def requests(self) -> Iterator[Any]:
+    def requests(self) -> Iterator[bytes]:
         """The requests that have no answer yet, each built when it is needed."""
-        method, name = self.method, self._job.analysis.name
+        streams, name = self.method is STREAM, self._job.analysis.name
 
-        def build(part: Job[R]) -> Any:
-            message = method.request()
-            requests.write(getattr(message, name) if method is STREAM else message, part)
-            return message
+        def build(part: Job[R]) -> bytes:
+            pieces = requests.encode(part)
+            return b"".join(arrays.as_field(STREAM.request, name, pieces) if streams else pieces)
 
         # The first is built here, where a mistake raises in the caller's thread.
         first, *rest = self._parts[self._answered :]
@@ -120,7 +119,9 @@ class Transfer(Generic[R]):
 
 
 def _studies_per_message(job: Job[Any]) -> int:
-    study_bytes = 8 * sum(math.prod(shape) for shape in job.study_shapes.values())
+    first, *others = job.columns.values()
+    sent = first, *(column for column in others if column.strides[0])  # the rest go once
+    study_bytes = 8 * sum(math.prod(column.shape[1:]) for column in sent)
     return max(
         1, int(min(_MESSAGE_BYTES / study_bytes, _MESSAGE_MICROSECONDS / job.cost_per_study))
     )

@@ -18,7 +18,7 @@ from evidax_service.server.refusals import RefusalError
 from evidax_service.server.scheduling import Scheduler
 from evidax_service.server.settings import Limits, Settings
 from evidax_service.server.warmup import Warmup
-from evidax_service.wire import requests, responses
+from evidax_service.wire import arrays, requests, responses
 from evidax_service.wire.schema import INFO, METHODS, SERVICE, STREAM, Method
 
 
@@ -53,9 +53,7 @@ class Service:
     def _unary(self, name: str, data: bytes, context: grpc.ServicerContext) -> Any:
         method = METHODS[name]
         with _accounted(method, context), self._place("max_requests"):
-            response = method.response()
-            self._score(name, _parse(method, data), response, context)
-            return response.SerializeToString()
+            return b"".join(self._score(name, _parse(method, data), context))
 
     def _stream(self, messages: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[Any]:
         """Reads a message only once the last one's response is on its way: back-pressure."""
@@ -67,23 +65,23 @@ class Service:
                         yield answer
                     if (data := next(messages, None)) is None:
                         return
-                request, response = _parse(STREAM, data), STREAM.response()
+                request = _parse(STREAM, data)
                 if (name := request.WhichOneof("analysis")) is None:
                     raise ArgumentError("analysis", "must be one that this server knows")
-                self._score(name, getattr(request, name), getattr(response, name), context)
-                answer = response.SerializeToString()
+                response = self._score(name, getattr(request, name), context)
+                answer = b"".join(arrays.as_field(STREAM.response, name, response))
 
-    def _score(self, name: str, request: Any, response: Any, context: grpc.ServicerContext) -> None:
+    def _score(self, name: str, request: Any, context: grpc.ServicerContext) -> arrays.Pieces:
         if name not in self._info.analyses:
             raise RefusalError(grpc.StatusCode.UNIMPLEMENTED, f"this server does not serve {name}")
         job = requests.read(name, request)
         self._scheduler.check(job)
         self._warmup.require(name)
         result = self._scheduler.run(job, context.is_active)
-        responses.write(response, result)
         telemetry.labelled(telemetry.STUDIES, name).inc(job.studies)
         if result.problems:
             telemetry.PROBLEMS.labels(name).inc(sum(map(len, result.problems.values())))
+        return responses.encode(METHODS[name].response, result)
 
     @contextlib.contextmanager
     def _patience(self, context: grpc.ServicerContext) -> Iterator[None]:

@@ -2,29 +2,38 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from evidax.vocabulary.columns import Floats
 from evidax.vocabulary.problems import ArgumentError
+from evidax_service.wire.schema import ARRAY
 
 _LENGTH_DELIMITED = 2
 _MOST_AXES = 4
 
+# Joined, these are a message: protobuf merges what follows one another. An array is then copied
+# once, where putting it into a message and serialising that takes five times as long.
+Pieces = list[bytes | memoryview]
 
-def write(message: Any, name: str, values: Floats) -> None:
-    field = message.DESCRIPTOR.fields_by_name[name]
-    if field.message_type is not None:
-        array = getattr(message, name)
-        array.shape.extend(values.shape[1:])
-        write(array, "values", values.reshape(-1))
-        return
-    assert values.ndim == 1, f"{field.full_name} must be an Array"
-    # Merging a packed field's bytes is twenty times as fast as extending the field.
-    packed = np.ascontiguousarray(values, "<f8")
-    header = _varint(field.number << 3 | _LENGTH_DELIMITED) + _varint(packed.nbytes)
-    message.MergeFromString(b"".join((header, packed.data)))
+
+def encode(kind: Any, name: str, values: Floats, labels: Sequence[str] = ()) -> Pieces:
+    """That field of a message of that class. An `Array` also takes labels."""
+    pieces: Pieces = [np.ascontiguousarray(values, "<f8").reshape(-1).view(np.uint8).data]
+    if kind.DESCRIPTOR.fields_by_name[name].message_type is None:
+        assert values.ndim == 1, f"{name} must be an Array"
+    else:
+        head = ARRAY(shape=values.shape[1:], labels=labels).SerializeToString()
+        pieces = [head, *as_field(ARRAY, "values", pieces)]
+    return as_field(kind, name, pieces)
+
+
+def as_field(kind: Any, name: str, content: Pieces) -> Pieces:
+    """A message or packed numbers, as that field of a message of that class."""
+    tag = kind.DESCRIPTOR.fields_by_name[name].number << 3 | _LENGTH_DELIMITED
+    return [_varint(tag), _varint(sum(map(len, content))), *content]
 
 
 def read(message: Any, name: str) -> Floats | None:

@@ -16,24 +16,33 @@ from evidax.vocabulary.jobs import Job, make_job
 from evidax.vocabulary.options import Options
 from evidax.vocabulary.problems import ArgumentError
 from evidax_service.wire import arrays
+from evidax_service.wire.arrays import Pieces
+from evidax_service.wire.schema import METHODS
 
 
-def write(request: Any, job: Job[Any]) -> None:
-    """Fill an empty request of the job's analysis."""
-    _write_options(request, job.options)
-    if isinstance(job.options, sensitivity.SensitivityOptions):
-        request = getattr(request, job.options.analysis)
-        _write_options(request, job.options.base)
+def encode(job: Job[Any]) -> Pieces:
+    """The request of the job's analysis."""
+    kind = METHODS[job.analysis.name].request
+    if isinstance(options := job.options, sensitivity.SensitivityOptions):
+        base = METHODS[options.analysis].request
+        inner = [_encode_options(base, options.base), *_encode_columns(base, job)]
+        return [_encode_options(kind, options), *arrays.as_field(kind, options.analysis, inner)]
+    return [_encode_options(kind, options), *_encode_columns(kind, job)]
+
+
+def _encode_columns(kind: Any, job: Job[Any]) -> Pieces:
+    pieces = []
     for index, column in enumerate(job.analysis.columns):
         values = job.columns[column.name]
         if index:  # one value stands for all rows, but the first column has to count them
             values = without_repeats(values)
             if values.shape == (1,) and values[0] == column.default:
                 continue
-        arrays.write(request, column.name, values)
+        pieces += arrays.encode(kind, column.name, values)
     if job.groups is not None:
         numbers = np.repeat(np.arange(float(job.rows)), np.diff(job.groups.starts))
-        arrays.write(request, "group", numbers)
+        pieces += arrays.encode(kind, "group", numbers)
+    return pieces
 
 
 def read(name: str, request: Any) -> Job[Any]:
@@ -61,8 +70,8 @@ def _defaults(name: str) -> Options:
     return catalog.load(name).options()
 
 
-def _write_options(request: Any, options: Options) -> None:
-    described = request.DESCRIPTOR.fields_by_name
+def _encode_options(kind: Any, options: Options) -> bytes:
+    request, described = kind(), kind.DESCRIPTOR.fields_by_name
     for option in fields(options):
         value = getattr(options, option.name)
         if value is None or value == option.default or option.name in ("analysis", "base"):
@@ -74,6 +83,7 @@ def _write_options(request: Any, options: Options) -> None:
             getattr(request, option.name).extend(value if isinstance(value, tuple) else [value])
         else:
             setattr(request, option.name, value)
+    return bytes(request.SerializeToString())
 
 
 def _read_options(request: Any, options: type[Options]) -> dict[str, Any]:

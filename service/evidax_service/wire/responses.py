@@ -9,22 +9,23 @@ from evidax.vocabulary.pooling import PooledResult
 from evidax.vocabulary.problems import Cause
 from evidax.vocabulary.results import Result
 from evidax_service.wire import arrays
+from evidax_service.wire.arrays import Pieces
 
 
-def write(response: Any, result: Result) -> None:
-    response.method = result.method
-    outputs = result.outputs()
-    for name, values in result.values().items():
-        one_row = not result.shape and not outputs[name]["per_study"]
-        arrays.write(response, name, np.asarray(values)[None] if one_row else values)
-        if np.ndim(values) + one_row > 1:
-            getattr(response, name).labels.extend(result.axis_labels(name) or ())
-    if isinstance(result, PooledResult) and result.group is not None:
-        arrays.write(response, "group", result.group)
+def encode(kind: Any, result: Result) -> Pieces:
+    """The response of that class."""
+    response, outputs, pieces = kind(method=result.method), result.outputs(), []
     for cause, rows in result.problems.items():
         response.problems.add(status=cause.status, message=cause.message, rows=rows.tolist())
     for message, rows in result.remarked_rows().items():
         response.remarks.add(message=message, rows=rows.tolist())
+    for name, values in result.values().items():
+        by_row = values if result.shape or outputs[name]["per_study"] else np.asarray(values)[None]
+        labels = result.axis_labels(name) if by_row.ndim > 1 else None
+        pieces += arrays.encode(kind, name, by_row, labels or ())
+    if isinstance(result, PooledResult) and result.group is not None:
+        pieces += arrays.encode(kind, "group", result.group)
+    return [response.SerializeToString(), *pieces]
 
 
 def read(response: Any, result: type[Result]) -> Scores:

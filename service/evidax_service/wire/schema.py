@@ -8,6 +8,7 @@ from google.protobuf import message_factory
 from evidax_service.wire import evidax_pb2
 
 SERVICE = evidax_pb2.DESCRIPTOR.services_by_name["EvidaxService"]
+ARRAY: Any = message_factory.GetMessageClass(evidax_pb2.DESCRIPTOR.message_types_by_name["Array"])
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ ANALYSIS = Analysis(
     options=CorrelationOptions,
     result=CorrelationResult,
     method=_method,
-    cost=lambda shapes, options: 0.45 if options.alternative == "two-sided" else 0.7,
+    cost=lambda shapes, options: 0.1 if options.alternative == "two-sided" else 0.7,
 )
 
 
