@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+from scipy import special
 
 import evidax
 from tests.oracles import correlation, linear_models
@@ -122,16 +123,24 @@ def _correlation(rng, count, judged, side):
         log_uniform(rng, 0.1, 30, count) / np.sqrt(n),
         spread(rng, count, (0.05, 2), (1e-12, 18)),
     )
+    r = np.tanh(np.minimum(z, 18)) * rng.choice([-1, 1], count)
+    columns = {"r": r, "n": n, "scale": _scales(rng, count, 1e-4)}
     yield from _judge(
         rng,
         f"correlation {side}",
         lambda **columns: evidax.correlation(**columns, alternative=side),
         lambda *row: correlation.log_bf_and_gradient(*row, SIDES[side]),
         judged,
-        r=np.tanh(np.minimum(z, 18)) * rng.choice([-1, 1], count),
-        n=n,
-        scale=_scales(rng, count, 1e-4),
+        **columns,
     )
+    if side == "two-sided":  # mostly by the series, while each side is by quadrature
+        both, *sides = (
+            _fields(evidax.correlation(**columns, alternative=alternative, gradient=True))
+            for alternative in ("two-sided", "greater", "less")
+        )
+        logs, slopes = np.stack(sides, 1)
+        mean = special.logsumexp(logs, 0, 0.5), (special.softmax(logs, 0) * slopes).sum(0)
+        yield from _compare("correlation two-sided", "the mean of its sides", both, mean, **columns)
 
 
 def _slopes_in_the_data(rng, count):

@@ -1,10 +1,13 @@
-"""The JZS t test. The library's choice of rules is held against the traced kernel on many rows,
+"""The JZS t test. The library's choice of rules is held against the general one on many rows,
 so that a seam shows wherever it lies, and the oracles judge the rows where they differ most."""
+
+import functools
 
 import jax
 import numpy as np
 
 import evidax
+from evidax.kernels.jzs import log_bayes_factor
 from tests.oracles import jzs, noncentral
 from tests.search.harness import worst
 from tests.search.t_studies import design, mixture, slope, spread, studies, suspects
@@ -62,11 +65,14 @@ def _one_side(rng, rows, side, judged):
     ours = np.array([result.log_bf10, result.dlog_bf10_dscale])
     with jax.enable_x64(True):
         tangents = [*np.zeros_like(rows[:3]), np.ones_like(rows[3])]
-        traced = np.array(jax.jvp(_kernel(side), list(rows), tangents))
+        general = functools.partial(log_bayes_factor, sign=SIDES[side] or None)
+        traced = np.array(jax.jvp(general, list(rows), tangents))
+        kernel = _kernel(side)(*rows)
+    yield worst(f"JZS {side} kernel", "the library", kernel, ours[0], VALUE, **_named(rows))
 
     for field, (name, bound) in enumerate([("log_bf10", VALUE), ("gradient", GRADIENT)]):
         name, got = f"JZS {side} {name}", ours[field]
-        yield worst(name, "the kernel", got, traced[field], bound, **_named(rows))
+        yield worst(name, "the general rule", got, traced[field], bound, **_named(rows))
         some = suspects(rng, got, traced[field], judged)
         exact = np.array([_exact(*row, SIDES[side])[field] for row in rows.T[some]])
         some, exact = some[~np.isnan(exact)], exact[~np.isnan(exact)]

@@ -14,6 +14,7 @@ from evidax.vocabulary import catalog
 from evidax.vocabulary.catalog import sensitivity
 from evidax_service import Client
 from evidax_service.wire.schema import METHODS
+from tests.load.studies import MAKERS
 
 COMMON = {"method", "problems", "remarks"}
 
@@ -58,6 +59,12 @@ def test_every_analysis_has_every_way_in(name):
     assert callable(getattr(evidax.kernels, name))
     assert name in METHODS
     assert name in {answer.job.analysis.name for answer in KNOWN_ANSWERS}
+    assert name in MAKERS
+
+
+def test_sensitivity_takes_every_analysis_that_has_a_gradient_in_the_scale():
+    scaled = {name for name in catalog.NAMES if sensitivity.bayes_factors(catalog.load(name))}
+    assert scaled == set(sensitivity.BASES)
 
 
 def test_the_clients_and_the_help_load_no_jax():

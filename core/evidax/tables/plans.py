@@ -1,6 +1,6 @@
 """What a caller asks of a table, and the jobs that a reader makes of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -66,9 +66,6 @@ class Plan:
     problems: Mapping[Cause, Mask]  # by row of `front`, or by study in a pooled analysis
     front: pa.Table | None = None  # the output's first columns; None for the input's own rows
     derived: Mapping[str, Floats] = field(default_factory=dict)  # inputs that the table lacked
-
-
-Read = Callable[[Sheet, Request], Plan]
 
 
 def first_rows(groups: Indices) -> Indices:

@@ -25,7 +25,7 @@ from evidax.vocabulary.hypotheses import mentioned_names
 from evidax.vocabulary.problems import ArgumentError, Cause
 
 _REPEATED_GROUP = Cause("group_repeats", "a study has two rows for one group")
-_EMPTY_GROUP = Cause("group_empty", "a group has no observations")
+_EMPTY_GROUP = Cause("empty_group", "a group has no observations")
 _POSITION = r"^m\d+$"
 
 
