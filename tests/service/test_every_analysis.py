@@ -26,6 +26,10 @@ CALLS = {
         *STUDIES, group=LABELS, measure="d", cumulative=True, drop_bad_rows=True
     ),
     "no groups": lambda on: on.meta_analysis([], [], group=[], measure="d"),
+    "a bad scale alone in its part": lambda on: on.sensitivity(
+        "ttest", 2.7, 40, prior=evidax.Cauchy([*[0.5] * 5, np.nan])
+    ),
+    "no sensitivity": lambda on: on.sensitivity("ttest", [], 40),
     "sensitivity": lambda on: on.sensitivity("ttest", [2.7, 1], 40, prior=evidax.Cauchy(1.0)),
 }
 

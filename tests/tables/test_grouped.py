@@ -97,6 +97,8 @@ def test_groups_get_a_row_each_and_repeated_labels_a_note():
 def test_the_summary_counts_studies_and_finds_the_bad_one():
     assert pooled(csv("d,se", EFFECT, SE))[1].endswith("Scored 3 studies in 1 meta-analysis.")
     assert "row 2 below the header, 'B'" in pooled("study,d,se\nA,.4,.2\nB,.1,\nC,.3,.2")[1]
+    one_in_a_group = "study,t,n1,n2\nA,2,9,9\nB,1,9,1\nC,x,9,9"
+    assert "row 2 below the header, 'B'" in score_file(one_in_a_group, "meta_ttest")[1]
 
 
 @pytest.mark.parametrize("place", [0, 3])

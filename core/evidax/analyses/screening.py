@@ -33,9 +33,7 @@ def _score_groups(job: Job[Any], scorer: Scorer, sizes: Indices) -> Scores:
     settings = [column for column in job.analysis.columns if column.is_setting]
     observed = [column for column in job.analysis.columns if not column.is_setting]
     group = np.repeat(np.arange(job.rows), sizes)
-    # Checks may compare a study with its group's settings.
-    by_study = {**job.columns, **{c.name: job.columns[c.name][group] for c in settings}}
-    study_faults = _faults(job, observed, job.analysis.checks, by_study)
+    study_faults = faults_of_pooled_studies(job)
     good = ~np.logical_or.reduce([np.zeros(job.studies, bool), *study_faults.values()])
     kept = np.bincount(group[good], minlength=job.rows)
 
@@ -59,6 +57,15 @@ def _score_groups(job: Job[Any], scorer: Scorer, sizes: Indices) -> Scores:
     if drops:
         values["dropped"] = (sizes - kept).astype(float)
     return Scores(values, {**problems, **scores.problems})
+
+
+def faults_of_pooled_studies(job: Job[Any]) -> dict[Cause, Mask]:
+    """Checks may compare a study with its group's settings."""
+    assert job.groups is not None
+    columns, sizes = job.analysis.columns, np.diff(job.groups.starts)
+    settings = {c.name: job.columns[c.name].repeat(sizes) for c in columns if c.is_setting}
+    observed = (column for column in columns if not column.is_setting)
+    return _faults(job, observed, job.analysis.checks, {**job.columns, **settings})
 
 
 def _faults(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from evidax.analyses.screening import faults_of_pooled_studies
 from evidax.tables.errors import TableError
 from evidax.tables.files.header_row import MOST_COLUMNS
 from evidax.tables.plans import Part, Plan, by_group, first_rows
@@ -61,9 +62,8 @@ def make_room(own: Sequence[str], added: Sequence[str], summary: Summary) -> lis
 def _mention_first_bad_study(sheet: Sheet, job: Job[Any]) -> None:
     """A group's status gives the cause, but not which of its studies has it."""
     assert job.groups is not None
-    observed = (column for column in job.analysis.columns if not column.is_setting)
-    is_good = np.logical_and.reduce([c.accepts(job.columns[c.name]) for c in observed])
-    if len(bad := job.groups.positions[~is_good]):
+    if faults := faults_of_pooled_studies(job):
+        bad = job.groups.positions[np.any(list(faults.values()), 0)]
         label = f", {sheet.cells('label')[bad.min()].as_py()!r}" if sheet.has("label") else ""
         sheet.note(f"The first bad study is in row {bad.min() + 1:,} below the header{label}")
 

@@ -45,7 +45,7 @@ _SMALL_SCALE_MICROSECONDS = 0.2  # an evaluation's extra cost, where the quick r
 class SensitivityOptions(ScaleRange):
     analysis: str = field(metadata={"doc": "The name of the analysis whose prior is varied."})
     base: Options = field(metadata={"doc": "That analysis's own options."})
-    # In a result, it is None only where the rows' scales differ.
+    # In a result, it is None only where the rows' scales differ or are invalid.
     scale: float | None = option(None, "The stated prior scale; by default, the analysis's own.")
     bayes_factor: str | None = option(
         None, "Which field to follow, such as log_bf_re; by default, the analysis's first."
@@ -204,7 +204,10 @@ def around(
             stated == NOT_GIVEN, default_scales(job.options).get("scale", NOT_GIVEN), stated
         )
     distinct = np.unique(stated)
-    shared = float(distinct[0]) if len(distinct) == 1 else None
+    # A column's bad value is its rows' problem, however few rows this part of a call has.
+    is_shared = len(distinct) == 1 and column.accepts(distinct[0]) and distinct[0] <= LARGEST_SCALE
+    is_option = scale is not None and not np.ndim(scale)
+    shared = float(distinct[0]) if is_shared or is_option else None
     options = SensitivityOptions(analysis=base.name, base=job.options, scale=shared, **own_options)
     columns = {**job.columns, "scale": np.broadcast_to(stated, job.rows)}
     return replace(job, analysis=of(base), options=options, columns=columns)
