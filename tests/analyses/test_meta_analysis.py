@@ -174,6 +174,13 @@ def test_the_gradient_survives_data_that_contradict_the_side_by_far():
     assert result.dlog_bf_fixed_dscale == pytest.approx(-1 / 0.5, rel=1e-7)
 
 
+def test_studies_that_disagree_in_their_last_digits_are_flagged():
+    effect = 30734.470159719724 + np.array([0, 3e-8, -2e-7, 5e-7])
+    with pytest.warns(evidax.StatusWarning, match="not_computable"):
+        result = evidax.meta_analysis(effect, [8e-11, 1e-10, 2e-10, 1e-10], measure="d")
+    assert np.isnan(result.log_bf_heterogeneity)
+
+
 def test_what_rounding_would_spoil_is_flagged():
     priors = {"prior": Normal(1e-6), "heterogeneity": HalfNormal(1e-6)}
     with pytest.warns(evidax.StatusWarning, match="not_computable"):

@@ -52,7 +52,8 @@ class Model:
         with np.errstate(divide="ignore"):
             terms = np.log(weight) + self.prior.logpdf(d) - self.log_mass
         terms -= precision * (d - best) * (d + best - 2 * mean) / 2
-        if not tau[0]:
+        if not tau[0]:  # kept apart from the height, which can be large enough to round them
+            self._fixed = terms[:1].copy()
             self._log_bf_fixed = special.logsumexp(terms[0]) + (precision * best**2 / 2)[0, 0]
         terms += height - precision * (best - mean) ** 2 / 2
         return (height - precision * mean**2 / 2)[:, 0], d, terms
@@ -93,9 +94,8 @@ class Model:
     def mean(self, function, models):
         """The posterior mean of function(d, τ) under the "fixed", "random" or "both" models."""
         rows = {"fixed": slice(1), "random": slice(1, None), "both": slice(None)}[models]
-        return np.sum(
-            special.softmax(self.joint[rows]) * function(self.d[rows], self.tau[rows, None])
-        )
+        shares = special.softmax(self._fixed if models == "fixed" else self.joint[rows])
+        return np.sum(shares * function(self.d[rows], self.tau[rows, None]))
 
 
 def estimates_and_exact(oracle, fields, credible_level):

@@ -71,8 +71,9 @@ def compare(
     )
 
     random_terms = abs(xp.maximum(random_null, random_effect))
-    z = abs(fixed.estimate) / xp.sqrt(fixed.variance)  # magnifies the estimate's last digit
-    terms = (best_gain, random_terms, random_terms, random_terms + z)
+    # The estimate's last digit is magnified by z, and by how far the studies lie from it.
+    z, apart = abs(fixed.estimate) / xp.sqrt(fixed.variance), abs(factors.log_bf_heterogeneity)
+    terms = (best_gain, random_terms, random_terms, random_terms + z * xp.sqrt(1 + 2 * apart))
     sound = True
     for size, factor in zip(terms, factors, strict=True):
         sound &= size + abs(mass) <= _MOST_CANCELLATION * xp.maximum(1, abs(factor))
