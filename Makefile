@@ -29,7 +29,7 @@ lint: $(VENV)/has-lint $(VENV)/has-test
 
 # The numerical tests alone, on whichever device and JAX the environment has.
 reference: $(VENV)/has-test
-	$(PYTEST) -m "reference and not slow" tests/analyses tests/kernels
+	$(PYTEST) $(PYTEST_FLAGS) -m "reference and not slow" tests/analyses tests/kernels
 
 search: $(VENV)/has-test
 	$(BIN)/python -m tests.search $(ONLY)

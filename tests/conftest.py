@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -19,6 +20,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     """Most of the suite's time is compilation, so its workers and servers share a fresh cache."""
+    gc.set_threshold(100_000)  # tracing makes many objects and little garbage
     if not hasattr(config, "workerinput"):
         folder = os.environ["EVIDAX_CACHE"] = tempfile.mkdtemp(prefix="evidax-tests-")
         config.add_cleanup(lambda: shutil.rmtree(folder))

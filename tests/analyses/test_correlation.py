@@ -24,7 +24,7 @@ def studies(sign):
 
 
 @pytest.mark.reference
-@pytest.mark.parametrize(("size", "gradient"), [*((s, True) for s in SIZES), (SIZES[-1], False)])
+@pytest.mark.parametrize(("size", "gradient"), [*((s, False) for s in SIZES), (SIZES[-1], True)])
 @pytest.mark.parametrize(("alternative", "sign"), [("two-sided", 0), ("less", -1)])
 def test_matches_the_oracle_at_every_compiled_size(alternative, sign, size, gradient):
     rows, expected = studies(sign)

@@ -36,6 +36,7 @@ def assert_agrees(counted, probabilities):
     assert np.abs(distance).max() < 3.5
 
 
+@pytest.mark.slow
 def test_the_t_test_posterior_gives_the_one_sided_bayes_factor():
     rows = [(-1.57, 50, 0, 0.707), (2, 2, 0, 1), (1, 10**9, 10**9, 100), (2.5, 20, 30, 1e-3)]
     t, n1, n2, scale = columns(*rows)
@@ -48,6 +49,7 @@ def test_the_t_test_posterior_gives_the_one_sided_bayes_factor():
 
 
 @pytest.mark.parametrize("df", [3, np.inf])
+@pytest.mark.slow
 def test_the_t_test_posterior_under_an_informed_prior(df):
     delta, cuts = np.linspace(-3, 3, 6000), [0, 0.2, 0.4]
     density = stats.t.pdf(delta, df, 0.5, 0.2) * stats.nct.pdf(-0.9, 11, delta * np.sqrt(12))
@@ -58,6 +60,7 @@ def test_the_t_test_posterior_under_an_informed_prior(df):
 
 
 @pytest.mark.reference
+@pytest.mark.slow
 def test_the_one_way_posterior_matches_the_reference():
     designs = [
         design

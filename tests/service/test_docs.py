@@ -1,5 +1,6 @@
-"""Every example in the manual runs. Each kind shares a process, and so its compiled kernels."""
+"""Every example in the manual runs. They share a process, and so its traced kernels."""
 
+import gc
 import os
 import re
 import runpy
@@ -11,7 +12,6 @@ import warnings
 from pathlib import Path
 
 import grpc
-import pytest
 from google.protobuf import json_format
 
 from tests.service.servers import EVIDAX, Server
@@ -76,10 +76,9 @@ def call_as_grpcurl_would(plaintext, data_flag, data, address, path):
         assert not method.response.FromString(channel.unary_unary(method.path)(request)).problems
 
 
-@pytest.mark.parametrize("kind", [commands, python_blocks, scripts])
-def test_the_examples_run(kind, tmp_path, ttest_server):
+def test_the_examples_run(tmp_path, ttest_server):
     (tmp_path / "docs").symlink_to(ROOT / "docs")
-    command = [sys.executable, __file__, kind.__name__, ttest_server.address]
+    command = [sys.executable, __file__, ttest_server.address]
     environment = {**os.environ, "PYTHONPATH": str(ROOT)}
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
@@ -115,4 +114,7 @@ if __name__ == "__main__":
 
     warnings.simplefilter("error", DeprecationWarning)
     start_jax("cpu")
-    globals()[sys.argv[1]](sys.argv[2])
+    gc.set_threshold(100_000)
+    address = sys.argv[1]
+    for examples in (commands, python_blocks, scripts):
+        examples(address)

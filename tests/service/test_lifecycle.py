@@ -37,7 +37,7 @@ def open_stream(channel):
 
 def test_overload_drain_and_restart():
     environment = {"EVIDAX_MAX_STREAMS": "1", "EVIDAX_MAX_REQUEST_BYTES": "100000"}
-    t = np.linspace(-5, 5, 300_000)
+    t = np.linspace(-5, 5, 600_000)  # more than one message holds
     with (
         Server(*ONLY_TTEST, environment=environment) as first,
         grpc.insecure_channel(first.address) as channel,
@@ -69,7 +69,7 @@ def test_an_idle_stream_gives_up_its_place():
         Client(server.address, patience=60) as client,
     ):
         ask, close = open_stream(channel)
-        assert client.ttest(np.arange(300_000), 20).ok.all()
+        assert client.ttest(np.arange(600_000), 20).ok.all()
         with pytest.raises(grpc.RpcError, match="CANCELLED"):
             ask()
         close()

@@ -1,5 +1,6 @@
 """`evidax`: a command for each analysis, and `serve`."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ class _WithoutPandas:
 
 def main() -> None:
     sys.meta_path.insert(0, _WithoutPandas())
+    gc.set_threshold(10_000)  # importing and tracing make many objects and little garbage
     try:
         build(sys.argv[1:])(prog_name="evidax")
     except BrokenPipeError:  # as under `| head`
