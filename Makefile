@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 GENERATED := service/evidax_service/wire
-PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 PROTOC := $(BIN)/python -m grpc_tools.protoc -I proto/evidax/v1 evidax.proto
 
 .PHONY: demo test test-all lint reference search bench matrix gpu load proto
@@ -29,7 +29,7 @@ lint: $(VENV)/has-lint $(VENV)/has-test
 
 # The numerical tests alone, on whichever device and JAX the environment has.
 reference: $(VENV)/has-test
-	$(PYTEST) $(PYTEST_FLAGS) -m "reference and not slow" tests/analyses tests/kernels
+	$(PYTEST) $(PYTEST_FLAGS) -m "reference and not slow" $(or $(ONLY),tests/analyses tests/kernels)
 
 search: $(VENV)/has-test
 	$(BIN)/python -m tests.search $(ONLY)

@@ -28,6 +28,12 @@ def pytest_configure(config):
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
+def pytest_collection_modifyitems(items):
+    """The full server fills the cache for the rest, and short files at the end keep all busy."""
+    order = ("test_every_analysis", "/kernels/", "/analyses/", "/service/", "/plots/", "/")
+    items.sort(key=lambda item: next(i for i, part in enumerate(order) if part in item.nodeid))
+
+
 @pytest.fixture(scope="module")
 def x64():
     """Float64 for tests of kernels. All other tests run with it off, as a user's program may."""

@@ -93,6 +93,7 @@ def test_the_regression_posterior_is_a_mixture_of_student_distributions():
     assert_agrees(counted, [exceeds(*case) for case in cases])
 
 
+@pytest.mark.slow
 def test_a_row_depends_on_its_own_data_and_the_seed_alone():
     def hits(rows, **options):
         options = SamplerOptions(draws=300, chains=3, **options)
@@ -105,6 +106,7 @@ def test_a_row_depends_on_its_own_data_and_the_seed_alone():
     assert nuts._sampler("one_way", 500).advance._cache_size() == 1
 
 
+@pytest.mark.slow
 def test_trouble_gives_a_status_and_finite_bounds():
     rows = columns((9, 50, 0, 1, 0, 1), (-9, 50, 0, 1, 0, 1), (50, 100, 0, 0.01, 0, 30))
     counted = nuts.count_ttest(*rows, positive, OPTIONS)

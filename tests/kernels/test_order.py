@@ -16,6 +16,7 @@ SUMMARIES = COLUMN["means"], COLUMN["sds"], COLUMN["ns"]
 
 
 @pytest.mark.reference
+@pytest.mark.slow
 def test_matches_the_reference_and_the_library_under_jit_vmap_and_grad():
     def log_bf(scale, means, sds, ns):
         return evidax.kernels.order_test(means, sds, ns, INCREASING, scale=scale)

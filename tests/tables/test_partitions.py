@@ -108,12 +108,14 @@ def test_a_partition_without_reports_has_bad_rows_and_lacks_no_column(stored):
     assert (got.status == "ok").tolist() == [False, False, True, False]
 
 
+@pytest.mark.slow
 def test_group_1_is_the_condition_that_comes_first_in_the_whole_table(stored):
     table = observations(["drug", "placebo"])
     got = assert_same(stored(table), table, "ttest", alternative="greater")
     assert set(got.group1) == {table.condition[0]}
 
 
+@pytest.mark.slow
 def test_studies_that_do_not_suit_the_analysis_are_bad_rows_wherever_they_land(stored):
     table = observations(["low", "mid", "high"])
     table = table[(table.study == 3) | (table.condition == "mid")].reset_index(drop=True)
@@ -121,6 +123,7 @@ def test_studies_that_do_not_suit_the_analysis_are_bad_rows_wherever_they_land(s
     assert (got.status == "ok").sum() == 1
 
 
+@pytest.mark.slow
 def test_a_study_may_give_several_rows(stored):
     table = observations(["all"], size=12)
     got = assert_same(stored(table), table, "lr_elimination", predictors=["dose", "age"])
@@ -133,11 +136,13 @@ def test_cumulative_meta_analyses_take_their_studies_in_the_order_of_the_table(s
     assert_same(stored(table), table, "meta_ttest", cumulative=True)
 
 
+@pytest.mark.slow
 def test_without_a_group_column_all_partitions_are_one_meta_analysis(stored):
     table = pooled_studies().drop(columns="group")
     assert assert_same(stored(table), table, "meta_ttest").studies.tolist() == [len(table)]
 
 
+@pytest.mark.slow
 def test_groups_may_be_the_folders_of_the_data_set(cluster, tmp_path):
     pooled_studies().rename(columns={"group": "topic"}).to_parquet(tmp_path, partition_cols="topic")
     partitioned = dd.read_parquet(tmp_path)
