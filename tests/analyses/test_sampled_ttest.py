@@ -4,6 +4,8 @@ import pytest
 import evidax
 from evidax.vocabulary.priors import Normal
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "options",

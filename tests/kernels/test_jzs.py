@@ -29,6 +29,7 @@ def test_matches_the_reference_under_jit_vmap_and_grad(alternative, value, slope
     assert error(log_bf(*columns, alternative), rows[value]) < 1e-8
 
 
+@pytest.mark.slow
 def test_derivatives_in_t_and_scale_match_finite_differences_also_at_zero():
     def function(point):
         return log_bf(point[0], 20, 0, point[1])
