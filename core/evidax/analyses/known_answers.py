@@ -66,6 +66,7 @@ KNOWN_ANSWERS = (
     KnownAnswer(lr_binomial(*_PARTICLES, 0.1), "probability_below", 0.96344887),
     KnownAnswer(lr_asymptotic(0.05, 3, 1), "probability_below", 0.95),
     KnownAnswer(lr_regression(4, 1, 24, 0.1), "probability_below", 0.15507526),
+    KnownAnswer(lr_regression(4, 2, 24, 1), "probability_below", 1 - 0.75**12),  # 1 − p
     KnownAnswer(lr_regression_from_data(*_TWO_GROUPS, 1), "probability_below", _ONE_MINUS_P),
     KnownAnswer(lr_elimination(*_TWO_GROUPS, 1), "step_probability_below", _ONE_MINUS_P),
     KnownAnswer(compare_ttest(2, 25), "probability_below", 0.15507526),

@@ -19,9 +19,10 @@ def score_block(job: Job[Any], scorer: Scorer) -> Scores:
     """Score a block whose rows may be bad."""
     if job.groups is not None:
         return _score_groups(job, scorer, np.diff(job.groups.starts))
-    problems = first_causes(_faults(job, job.analysis.columns, job.analysis.checks))
-    if job.rows and not problems:
+    faults = _faults(job, job.analysis.columns, job.analysis.checks)
+    if not faults and job.rows:
         return _flag_failures(job, scorer(job.columns, job.options))
+    problems = first_causes(faults)
     valid = _valid_rows(job, problems)
     scores = _score_valid(job, scorer, {n: c[valid] for n, c in job.columns.items()}, valid)
     values = {name: _spread(array, valid) for name, array in scores.values.items()}
@@ -79,7 +80,7 @@ def _faults(
     faults: dict[Cause, Mask] = {}
     for column in columns:
         faults |= column.faults(values[column.name])
-    if not job.studies:
+    if 0 in job.shape:
         return faults
     distinct = {n: c[0] if c.strides[0] == 0 or len(c) == 1 else c for n, c in values.items()}
     with np.errstate(all="ignore"):

@@ -3,13 +3,14 @@
 Compilers have been right for small batches and silently wrong for large ones.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from evidax.analyses import engine
-from evidax.analyses.known_answers import KNOWN_ANSWERS
+from evidax.analyses.known_answers import KNOWN_ANSWERS, KnownAnswer
 from evidax.vocabulary.jobs import Groups, Job
 
 # Batch sizes differ by this factor at least, so counting up by it reaches each of them.
@@ -21,14 +22,19 @@ class WrongAnswerError(Exception):
 
 
 def check(name: str) -> None:
-    for answer in (known for known in KNOWN_ANSWERS if known.job.analysis.name == name):
-        job = answer.job
-        most = max(1, engine.largest_block(job) // job.studies)
-        for copies in sorted({min(_GROWTH**power, most) for power in range(most.bit_length() + 1)}):
-            got = getattr(engine.run(repeated(job, copies)), answer.field)
-            worst = np.max(np.abs(got - answer.value))
-            if not worst <= answer.tolerance:
-                raise WrongAnswerError(f"{answer.field} is off by {worst:.2g} at {copies} rows")
+    answers = (known for known in KNOWN_ANSWERS if known.job.analysis.name == name)
+    with ThreadPoolExecutor(engine.THREADS) as pool:  # compiling releases the interpreter
+        list(pool.map(_check_at_each_size, answers))
+
+
+def _check_at_each_size(answer: KnownAnswer) -> None:
+    job = answer.job
+    most = max(1, engine.largest_block(job) // job.studies)
+    for copies in sorted({min(_GROWTH**power, most) for power in range(most.bit_length() + 1)}):
+        got = getattr(engine.run(repeated(job, copies)), answer.field)
+        worst = np.max(np.abs(got - answer.value))
+        if not worst <= answer.tolerance:
+            raise WrongAnswerError(f"{answer.field} is off by {worst:.2g} at {copies} rows")
 
 
 def repeated(job: Job[Any], copies: int) -> Job[Any]:

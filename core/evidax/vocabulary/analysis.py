@@ -38,7 +38,6 @@ class Analysis(Generic[R]):
 
 def describe_setting(values: Floats) -> str:
     """A setting's one value, or its range, for use in a `method` sentence."""
-    values = without_repeats(values)
-    if not values.size or (values.size > 1 and not (values == values.item(0)).all()):
+    if values.size != 1 and not (values.size and (without_repeats(values) == values.item(0)).all()):
         return "given per row"
     return f"{values.item(0):.4g}"

@@ -23,7 +23,12 @@ class Assembly(Generic[R]):
         self._lock = threading.Lock()
 
     def add(self, block: Job[R], scores: Scores) -> None:
+        if scores.problems:
+            self._problems.append((block.first_row, dict(scores.problems)))
         groups = self._job.groups
+        if block is self._job and groups is None:
+            self._arrays = {n: np.array(v, float, order="C") for n, v in scores.values.items()}
+            return
         for name, values in scores.values.items():
             place: slice | Indices = slice(block.first_row, block.first_row + block.rows)
             if groups is not None and self._outputs[name]["per_study"]:
@@ -32,8 +37,6 @@ class Assembly(Generic[R]):
                 if name not in self._arrays:
                     self._arrays[name] = np.empty((self._length(name), *values.shape[1:]))
             self._arrays[name][place] = values
-        if scores.problems:
-            self._problems.append((block.first_row, dict(scores.problems)))
 
     def size_in_bytes(self, scores: Scores) -> int:
         """How large the result will be, judging by one block's scores."""

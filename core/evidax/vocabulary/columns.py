@@ -108,8 +108,7 @@ def without_repeats(values: Floats) -> Floats:
 
 def is_zero(values: Floats) -> bool:
     """Whether every value is 0."""
-    values = without_repeats(values)
-    return not (values.item() if values.size == 1 else values.any())
+    return not (values.item() if values.size == 1 else without_repeats(values).any())
 
 
 def number_labels(name: str, labels: ArrayLike) -> tuple[Indices, NDArray[Any]]:
