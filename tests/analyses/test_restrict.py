@@ -17,6 +17,30 @@ def test_reproduces_the_last_column_of_table_1():
     assert "approximation" in said(result)
 
 
+@pytest.mark.parametrize("direction", [None, [0.11, -1.57, -0.29]])
+def test_takes_one_sided_p_values_as_table_1_prints_them(direction, x64):
+    table = {"p_one_sided": [0.4564, 0.9386, 0.6135], "direction": direction}
+    result = evidax.restrict([0.1547, 0.4835, 0.1601], **table)
+    assert result.bf_r0 == pytest.approx([0.1682, 0.0594, 0.1238], abs=5e-5)
+    assert "approximation" in said(result)
+    traced = evidax.kernels.restrict([0.1547, 0.4835, 0.1601], **table)
+    assert np.exp(traced) == pytest.approx([0.1682, 0.0594, 0.1238], abs=5e-5)
+
+
+def test_a_one_sided_p_value_for_the_observed_side_is_a_bad_row():
+    p, direction = [0.0614, 0.9, 0.5, 0.5, 1, 1.2], [-1, 1, 1, -1, -1, -1]
+    with pytest.warns(evidax.StatusWarning):
+        result = evidax.restrict(0.4835, p_one_sided=p, direction=direction)
+    expected = [
+        *["direction_mismatch"] * 2,
+        "ok",
+        "ok",
+        "zero_probability",
+        "p_one_sided_too_large",
+    ]
+    assert list(result.status) == expected
+
+
 def test_is_exact_for_a_beta_prior_cut_at_a_fifth():
     posterior = stats.beta(1 + 9, 1 + 21)
     unrestricted = 1 / posterior.pdf(0.2)  # Savage-Dickey, under a uniform prior
@@ -64,6 +88,8 @@ def test_bad_rows_are_named():
     [
         {},
         {"p_value": 0.1},
+        {"p_value": 0.1, "p_one_sided": 0.05, "direction": 1},
+        {"posterior_probability": 0.3, "p_one_sided": 0.05},
         {"posterior_probability": 0.3, "direction": 1},
         {"posterior_probability": 0.3, "p_value": 0.1, "direction": 1},
         {"posterior_probability": 0.3, "measure": "waic"},

@@ -2,7 +2,8 @@
 
     B_r0 = B_e0 · P(R | y) / P(R)
 
-The p value rule takes P(R | y) to be 1 − p/2 where the estimate is in R, and p/2 elsewhere.
+The p value rule takes P(R | y) to be 1 − p/2 where the estimate is in R, and p/2 elsewhere;
+from the one-sided p value whose alternative is R, that is 1 − p.
 A BIC, AIC or DIC difference is on the scale of 2·log B.
 """
 
@@ -20,19 +21,20 @@ def restrict(
     *,
     prior_probability: ArrayLike = 0.5,
     p_value: ArrayLike | None = None,
+    p_one_sided: ArrayLike | None = None,
     direction: ArrayLike | None = None,
     measure: Measure = "bf",
 ) -> Array:
     """`log_bf_r0` of `evidax.restrict`; for AIC and DIC, which give none, its `difference`."""
-    rule = rule_for(posterior_probability, p_value, direction)
-    options = RestrictOptions(measure=measure, rule=rule)
     values = {
         "unrestricted": unrestricted,
         "posterior_probability": posterior_probability,
         "p_value": p_value,
+        "p_one_sided": p_one_sided,
         "direction": direction,
         "prior_probability": prior_probability,
     }
+    options = RestrictOptions(measure=measure, rule=rule_for(values))
     fields = guarded(lambda **row: corrected(**row, options=options), ANALYSIS, options, values)
     return fields["log_bf_r0" if options.gives_bayes_factor else "difference"]
 
@@ -41,6 +43,7 @@ def corrected(
     unrestricted: Array,
     posterior_probability: Array,
     p_value: Array,
+    p_one_sided: Array,
     direction: Array,
     prior_probability: Array,
     *,
@@ -49,6 +52,8 @@ def corrected(
     """The fields of a `RestrictResult`, for valid rows."""
     if options.rule == "p-value":
         posterior_probability = jnp.where(direction > 0, 1 - p_value / 2, p_value / 2)
+    elif options.rule == "one-sided-p":
+        posterior_probability = 1 - p_one_sided
     correction = jnp.log(posterior_probability) - jnp.log(prior_probability)
     fields = {"log_correction": correction}
     if options.gives_difference:

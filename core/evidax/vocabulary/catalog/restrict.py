@@ -17,7 +17,12 @@ from evidax.vocabulary.problems import ArgumentError, Cause
 from evidax.vocabulary.results import Result, output
 
 Measure = Literal["bf", "log-bf", "bic", "aic", "dic"]
-Rule = Literal["probability", "p-value"]
+Rule = Literal["probability", "p-value", "one-sided-p"]
+RULE_COLUMNS: dict[Rule, str] = {
+    "probability": "posterior_probability",
+    "p-value": "p_value",
+    "one-sided-p": "p_one_sided",
+}
 
 _SMALLEST = 1e-300  # of a probability or a Bayes factor: below it, floats lose their digits
 
@@ -44,9 +49,26 @@ P_VALUE = Column(
     default=NOT_GIVEN,
     headers=("p_value", "p", "p_val", "pvalue"),
 )
+P_ONE_SIDED = Column(
+    "p_one_sided",
+    "The one-sided p value whose alternative is the restriction; above 0.5 where the estimate "
+    "contradicts it.",
+    typical=0.5,
+    lower=0,
+    upper=NOT_GIVEN,
+    default=NOT_GIVEN,
+    headers=(
+        "p_one_sided",
+        "p_value_one_sided",
+        "one_sided_p",
+        "one_sided_p_value",
+        "p_one_tailed",
+    ),
+)
 DIRECTION = Column(
     "direction",
-    "For the p value rule: positive where the estimate meets the restriction, else 0 or negative.",
+    "Positive where the estimate meets the restriction, else 0 or negative. p_value needs it, "
+    "and p_one_sided is checked against it.",
     typical=1.0,
     upper=NOT_GIVEN,
     default=NOT_GIVEN,
@@ -63,7 +85,7 @@ PRIOR_PROBABILITY = Column(
 
 
 def _needed_by(rule: Rule, name: str, upper: float = math.inf) -> tuple[Check, ...]:
-    """Checks on a column that one rule needs and the other ignores."""
+    """Checks on a column that one rule needs."""
     given = Check(
         Cause(f"{name}_required", f"the {rule} rule needs a finite {name}"),
         lambda row, options: (row[name] != NOT_GIVEN) | (options.rule != rule),
@@ -78,13 +100,30 @@ def _needed_by(rule: Rule, name: str, upper: float = math.inf) -> tuple[Check, .
 def _is_possible(row: Mapping[str, Any], options: Any) -> Any:
     if options.rule == "probability":
         return row["posterior_probability"] >= _SMALLEST
+    if options.rule == "one-sided-p":
+        return row["p_one_sided"] < 1
     return (row["p_value"] >= _SMALLEST) | (row["direction"] > 0)
+
+
+def _suits_direction(row: Mapping[str, Any], options: Any) -> Any:
+    p, direction = row["p_one_sided"], row["direction"]
+    agrees = ((direction > 0) & (p <= 0.5)) | ((direction <= 0) & (p >= 0.5))
+    return agrees | (direction == NOT_GIVEN) | (options.rule != "one-sided-p")
 
 
 CHECKS = (
     *_needed_by("probability", "posterior_probability", upper=1),
     *_needed_by("p-value", "p_value", upper=1),
     *_needed_by("p-value", "direction"),
+    *_needed_by("one-sided-p", "p_one_sided", upper=1),
+    Check(
+        Cause(
+            "direction_mismatch",
+            "p_one_sided must be at most 0.5 where the estimate meets the restriction, and at "
+            "least 0.5 elsewhere; for one taken on the other side, give 1 − p",
+        ),
+        _suits_direction,
+    ),
     Check(
         Cause(
             "zero_probability",
@@ -104,7 +143,7 @@ CHECKS = (
 class RestrictOptions(Options):
     measure: Measure = option("bf", "What the unrestricted comparison is.")
     rule: Rule = option(
-        "probability", "Correct by the posterior probability, or approximately by a p value."
+        "probability", "Correct by posterior_probability, or roughly by p_value or p_one_sided."
     )
 
     @property
@@ -136,7 +175,7 @@ class RestrictResult(Result):
 
     def remarks(self) -> dict[str, Mask]:
         remarks, scored = {}, np.asarray(self.ok)
-        if self.options.rule == "p-value":
+        if self.options.rule != "probability":
             remarks["The p value rule is an approximation, poor far out in the tail."] = scored
         if self.options.measure == "bic":
             remarks["A Bayes factor from BIC is a large-sample approximation."] = scored
@@ -152,18 +191,32 @@ class RestrictResult(Result):
         return {**super().remarks(), **remarks}
 
 
+_HOW: dict[Rule, str] = {
+    "probability": "by its posterior",
+    "p-value": "approximately, by the p value rule",
+    "one-sided-p": "approximately, by the p value rule on one-sided p values",
+}
+
+
 def _method(columns: Columns, options: RestrictOptions) -> str:
     subject = (
         f"{options.measure.upper()} difference" if options.gives_difference else "Bayes factor"
     )
-    how = "approximately, by the p value rule" if options.rule == "p-value" else "by its posterior"
+    how = _HOW[options.rule]
     prior = describe_setting(columns["prior_probability"])
     return f"{subject} corrected for a restriction of prior probability {prior}, {how}."
 
 
 ANALYSIS = Analysis(
     name="restrict",
-    columns=(UNRESTRICTED, POSTERIOR_PROBABILITY, P_VALUE, DIRECTION, PRIOR_PROBABILITY),
+    columns=(
+        UNRESTRICTED,
+        POSTERIOR_PROBABILITY,
+        P_VALUE,
+        P_ONE_SIDED,
+        DIRECTION,
+        PRIOR_PROBABILITY,
+    ),
     checks=CHECKS,
     options=RestrictOptions,
     result=RestrictResult,
@@ -172,13 +225,18 @@ ANALYSIS = Analysis(
 )
 
 
-def rule_for(posterior_probability: object, p_value: object, direction: object) -> Rule:
-    """The rule that a caller chose by giving some arguments and leaving the others None."""
-    if (posterior_probability is None) == (p_value is None):
-        raise ArgumentError("posterior_probability", "give either this, or p_value and direction")
-    if (p_value is None) != (direction is None):
-        raise ArgumentError("direction", "must be given with p_value, and only with it")
-    return "probability" if p_value is None else "p-value"
+def rule_for(values: Mapping[str, object]) -> Rule:
+    """The rule that a caller chose by giving some columns, and leaving the others out or None."""
+    rules = [rule for rule, name in RULE_COLUMNS.items() if values.get(name) is not None]
+    if len(rules) != 1:
+        message = "give exactly one of this, p_one_sided, and p_value with direction"
+        raise ArgumentError("posterior_probability", message)
+    has_direction = values.get("direction") is not None
+    if rules == ["p-value"] and not has_direction:
+        raise ArgumentError("direction", "must be given with the two-sided p_value")
+    if rules == ["probability"] and has_direction:
+        raise ArgumentError("direction", "goes with p_value or p_one_sided only")
+    return rules[0]
 
 
 def restrict(
@@ -187,6 +245,7 @@ def restrict(
     *,
     prior_probability: ArrayLike = 0.5,
     p_value: ArrayLike | None = None,
+    p_one_sided: ArrayLike | None = None,
     direction: ArrayLike | None = None,
     measure: Measure = "bf",
 ) -> Job[RestrictResult]:
@@ -202,20 +261,23 @@ def restrict(
         prior_probability: Its probability under that model's prior: ½ for a sign and 1/K! for
             a full order only where the prior is symmetric.
         p_value: In place of the posterior probability, a two-sided p value that approximates it.
-        direction: With `p_value`: positive where the estimate meets the restriction.
+        p_one_sided: In place of either, the one-sided p value whose alternative is the
+            restriction. It is above ½ where the estimate contradicts that.
+        direction: Positive where the estimate meets the restriction. `p_value` needs it, and
+            `p_one_sided` is checked against it.
         measure: "bf" is a Bayes factor and "log-bf" its log. "bic", "aic" and "dic" are the other
             model's criterion minus this model's.
 
     >>> import evidax
-    >>> print(evidax.restrict(0.4835, p_value=0.1228, direction=-1).bf_r0.round(4))
+    >>> print(evidax.restrict(0.4835, p_one_sided=0.9386).bf_r0.round(4))
     0.0594
     """
-    rule = rule_for(posterior_probability, p_value, direction)
     values = {
         "unrestricted": unrestricted,
         "posterior_probability": posterior_probability,
         "p_value": p_value,
+        "p_one_sided": p_one_sided,
         "direction": direction,
         "prior_probability": prior_probability,
     }
-    return make_job(ANALYSIS, RestrictOptions(measure=measure, rule=rule), values)
+    return make_job(ANALYSIS, RestrictOptions(measure=measure, rule=rule_for(values)), values)
