@@ -2,7 +2,10 @@ import contextlib
 import csv
 import os
 import pty
+import signal
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -42,6 +45,55 @@ def test_strict_fails_and_writes_nothing(tmp_path, ttest_server):
     assert (failed.returncode, list(tmp_path.iterdir())) == (1, [])
 
 
+@pytest.mark.parametrize("name", ["studies.csv", "link.csv"])
+def test_the_input_is_never_replaced(tmp_path, name):
+    (path := tmp_path / "studies.csv").write_text(studies := "d,se\n0.4,0.2\n0.1,0.1\n")
+    (tmp_path / "link.csv").symlink_to(path)
+    failed = run("meta", path, "-o", tmp_path / name)
+    assert (failed.returncode, path.read_text()) == (2, studies)
+    assert "is the input" in failed.stderr
+
+
+def started(*arguments, **streams):
+    """The command with more rows than it reads at once, and its input still open."""
+    process = subprocess.Popen([*EVIDAX, *map(str, arguments)], stdin=subprocess.PIPE, **streams)
+    process.stdin.write(b"t,n,note\n" + (b"2,30," + b"x" * 200 + b"\n") * 50_000)
+    process.stdin.flush()
+    return process
+
+
+def test_sigterm_leaves_no_draft(tmp_path, ttest_server):
+    output = tmp_path / "out.csv"
+    with started("ttest", "-", "-o", output, "--server", ttest_server.address) as process:
+        while not any(tmp_path.glob("*/out.csv")) and process.poll() is None:
+            time.sleep(0.02)
+        process.terminate()
+        assert (process.wait(60), list(tmp_path.iterdir())) == (-signal.SIGTERM, [])
+
+
+def test_a_closed_pipe_ends_the_command_quietly(ttest_server):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with started("ttest", "-", "--server", ttest_server.address, **pipes) as process:
+        process.stdin.close()
+        process.stdout.close()
+        assert (process.wait(60), process.stderr.read()) == (141, b"")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full device")
+@pytest.mark.parametrize("suffix", ["xlsx", "csv", "parquet"])
+def test_a_file_that_cannot_be_written_gets_one_line(tmp_path, ttest_server, suffix):
+    (path := tmp_path / f"out.{suffix}").symlink_to("/dev/full")
+    failed = run("ttest", "-", "-o", path, "--server", ttest_server.address)
+    assert (failed.returncode, failed.stderr.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("arguments", [[], ["meta"], ["lr-asymptotic"]])
+def test_help_survives_a_narrow_encoding(arguments):
+    environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    shown = subprocess.run([*EVIDAX, *arguments, "--help"], env=environment, capture_output=True)
+    assert (shown.returncode, shown.stderr) == (0, b"")
+
+
 def test_a_terminal_gets_words_and_no_control_characters(ttest_server):
     screen, terminal = pty.openpty()
     command = [*EVIDAX, "ttest", "-", "--server", ttest_server.address]
@@ -62,6 +114,8 @@ def test_a_terminal_gets_words_and_no_control_characters(ttest_server):
         (["ttest", "missing.csv"], "missing.csv: No such file"),
         (["ttest", "-", "--scale", "-1"], "--scale: must be at least"),
         (["ttest", "-", "--column", "t"], "QUANTITY=HEADER"),
+        (["ttest", "-", "--separator", "ab"], "--separator: must be"),
+        (["ttest", "-", "--average"], "--average: would be ignored"),
         (["sensitivity", "-", "--analysis", "binomial"], "prior scale"),
     ],
 )

@@ -1,7 +1,11 @@
 """A table gives the same result however it was saved, or a message that names the cause."""
 
+import csv
+import datetime
+import decimal
 import io
 import json
+import uuid
 import zipfile
 
 import numpy as np
@@ -16,10 +20,16 @@ from python_calamine import CalamineWorkbook
 import evidax
 from evidax.tables import TableError
 from evidax.tables.files import delimited, sinks
+from evidax.tables.files.drafts import whole_or_not_at_all
+from evidax.tables.files.sources import open_source
+from evidax.tables.requests import make_request
+from evidax.tables.scoring import run_here, score_batches
+from evidax.tables.summary import Summary
 from tests.tables.helpers import score_file
 
 HEADER, ROWS = ["study", "t", "n"], [["007", 2.31, 50], ["Müller", -0.45, 1200]]
 CLEAN = "study,t,n\n007,2.31,50\nMüller,-0.45,1200\n"
+PROSE = ["t", "n", "p,", "mean;", "of", "1.21", "d", "|", "and", "2,5", '"sd"']
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -56,6 +66,7 @@ SAVINGS = {
     "letter case": CLEAN.replace("t,n", "T Value,N"),
     "spaces": CLEAN.replace(",", ", "),
     "aligned": 'study      t      n\n"007"   2.31     50\nMüller -0.45   1200',
+    "tabs that align": "study\t\tt\tn\n007\t\t\t2.31\t50\nMüller\t-0.45\t1200",
     "r row names": '"study" "t" "n"\n"1" "007" 2.31 50\n"2" "Müller" -0.45 1200\n',
     "json lines": "\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in ROWS),
     "xlsx": workbook(notes=[["Coded twice"]], data=[["Table 2"], [], HEADER, *ROWS]),
@@ -110,8 +121,8 @@ def test_text_comes_back_unchanged_wherever_the_batches_end(notes, chunk):
 
 
 def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
-    cells = ["007", "=1+1", "http://a.invalid", "<r>a & b</r>", "1e-999", "1.10", "2.5"]
-    with sinks.whole_or_not_at_all(path := tmp_path / "out.xlsx") as file:
+    cells = ["007", "=1+1", "http://a.invalid", "<r>a & b</r>", "1e-999", "1e+5", "1.10", "2.5"]
+    with whole_or_not_at_all(path := tmp_path / "out.xlsx") as file:
         sinks.writer_for(path)([pa.table({"=id": cells})], file)
     rows = (
         CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
@@ -130,7 +141,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     (path := tmp_path / "out.csv").write_text("old")
 
     def fail_midway():
-        with sinks.whole_or_not_at_all(path) as file:
+        with whole_or_not_at_all(path) as file:
             file.write(b"half")
             raise TableError
 
@@ -142,3 +153,72 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_a_workbook_s_numbers_keep_their_point_beside_text_with_a_comma():
     table, _ = score_file(workbook(a=[["t", "n"], [2.123, 20], ["3,5", 20]]))
     assert table["log_bf10"] == list(evidax.ttest([2.123, 3.5], 20).log_bf10)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|"])
+@given(st.lists(st.lists(st.sampled_from(PROSE), min_size=1, max_size=9), min_size=1, max_size=5))
+def test_no_prose_costs_the_separator(separator, notes):
+    text = io.StringIO()
+    rows = [[f"Study {i}", i, 20, " ".join(words)] for i, words in enumerate(notes)]
+    csv.writer(text, delimiter=separator).writerows([["study name", "t", "n", "my note"], *rows])
+    table, _ = score_file(text.getvalue())
+    assert table["my note"] == [row[-1] for row in rows]
+    assert table["status"] == ["ok"] * len(rows)
+
+
+def test_any_separator_can_be_stated():
+    assert score_file(CLEAN.replace(",", ":"), separator=":")[0] == score_file(CLEAN)[0]
+
+
+@pytest.mark.parametrize("column", [2, 90])
+def test_a_stray_cell_in_a_workbook_s_last_row_is_one_bad_row(column, monkeypatch):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        for index, row in enumerate([HEADER, *ROWS]):
+            sheet.write_row(index, 0, row)
+        sheet.write(1_048_575, column, "x")
+    monkeypatch.delattr(CalamineWorkbook, "get_sheet_by_name")  # it would hold every empty cell
+    table, _ = score_file(file.getvalue())
+    assert table["log_bf10"][:2] == score_file(CLEAN)[0]["log_bf10"]
+    assert [status == "ok" for status in table["status"]] == [True, True, False]
+
+
+def as_csv(table):
+    file = io.BytesIO()
+    sinks.write_csv([table], file)
+    return list(csv.reader(io.StringIO(file.getvalue().decode(), newline="")))
+
+
+def test_csv_output_runs_no_formula_and_keeps_numbers_and_signs():
+    formulas = ["=1+1", "+cmd|' /C calc'!A0", "-2+3", "@SUM(A1)", "\t=1", " =1", "-1-1", "＝1"]
+    harmless = ["-0.45", "+1", "-", "+", "--", "-1e-5", "-0,45", "-2.31**", "−3", "a=b", "=", ""]
+    for cells in (formulas, harmless, formulas + harmless, ["-1", "-1-1"]):
+        header, *rows = as_csv(pa.table({"=h": cells, "x": np.full(len(cells), -1.5)}))
+        assert header == ["'=h", "x"]
+        assert rows == [["'" * (cell in formulas) + cell, "-1.5"] for cell in cells]
+
+
+def test_every_flat_type_of_parquet_reaches_csv():
+    identifier, file = uuid.UUID(int=7), io.BytesIO()
+    columns = {
+        "study": (pa.array([identifier.bytes, None], pa.uuid()), str(identifier)),
+        "view": (pa.array(["=é", None], pa.string_view()), "'=é"),
+        "bytes": (pa.array([b"\xff\x00", None]), "ff00"),
+        "text": (pa.array([b"abc", None], pa.binary(3)), "abc"),
+        "half": (pa.array([np.float16(1.5), None], pa.float16()), "1.5"),
+        "day": (pa.array([datetime.date(2020, 1, 2), None]), "2020-01-02"),
+        "exact": (pa.array([decimal.Decimal("1.10"), None]), "1.10"),
+        "kind": (pa.array(["a", None]).dictionary_encode(), "a"),
+        "flag": (pa.array([True, None]), "true"),
+        "nothing": (pa.nulls(2), ""),
+    }
+    table = pa.table({name: own for name, (own, _) in columns.items()} | {"t": [2, 1], "n": [9, 9]})
+    pyarrow.parquet.write_table(table, file)
+    file.seek(0)
+    request = make_request("ttest", {})
+    source = open_source(file, request.knows)
+    ((scored, _),) = score_batches(request, source.batches, source.notation, run_here, Summary())
+    _, first, second = as_csv(scored)
+    assert first[: len(columns)] == [text for _, text in columns.values()]
+    assert (second[: len(columns)], second[-1]) == ([""] * len(columns), "ok")

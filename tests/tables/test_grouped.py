@@ -4,13 +4,9 @@ from scipy import stats
 
 import evidax
 from evidax.tables import TableError
-from tests.tables.helpers import plan_of, score_file
+from tests.tables.helpers import csv, plan_of, score_file
 
 EFFECT, SE = np.array([0.4, -0.1, 0.3]), np.array([0.2, 0.1, 0.25])
-
-
-def csv(header, *columns):
-    return "\n".join([header, *(",".join(map(str, row)) for row in zip(*columns, strict=True))])
 
 
 def pooled(content, **options):
@@ -26,6 +22,11 @@ def pooled(content, **options):
         (csv("TE,seTE", EFFECT, SE), {"measure": "fisher-z"}, "fisher-z"),
         (csv("logOR,SE", EFFECT, SE), {}, "log-odds-ratio"),
         (csv("OR,SE", np.exp(EFFECT), SE), {}, "log-odds-ratio"),
+        (
+            csv("yi,sei,lower,upper", np.exp(EFFECT), SE, *np.exp(EFFECT + [[-2], [2]] * SE)),
+            {"measure": "log-odds-ratio"},
+            "log-odds-ratio",
+        ),
         (csv("r,n", np.tanh(EFFECT), [28, 103, 19]), {}, "fisher-z"),
     ],
 )
@@ -47,18 +48,9 @@ def test_counts_become_log_odds_ratios_with_a_half_for_zero_cells():
     [
         (csv("yi,vi", EFFECT, SE), {}, "names no measure"),
         (csv("d,yi,se", EFFECT, EFFECT, SE), {}, "'yi' and 'd'"),
-        (csv("MD,se", EFFECT, SE), {"measure": "d"}, "raw effects"),
+        (csv("MD,se", EFFECT, SE), {"measure": "d"}, "raw mean differences"),
         (csv("Estimate,SE", np.exp(EFFECT), SE), {"measure": "log-odds-ratio"}, "unlogged"),
-        (
-            csv(
-                "yi,sei,lower,upper",
-                np.exp(EFFECT),
-                SE,
-                *np.exp([EFFECT - 2 * SE, EFFECT + 2 * SE]),
-            ),
-            {"measure": "log-odds-ratio"},
-            "unlogged",
-        ),
+        ("yi,vi,measure\n0.3,0.1,RR", {"measure": "d"}, "holds risk"),
         ("yi,sei,m1,m2,sd1\n5,2,15,10,9\n3,2,13,10,8\n1,2,9,8,7", {"measure": "d"}, "raw mean"),
         ("Estimate,SE,CI Start,CI End\n2,0.35,1,4", {"measure": "d"}, "unlogged"),
         ("d,lower,upper\n0.3,0.1,0.5", {}, "standard errors"),
@@ -114,7 +106,7 @@ def test_a_subtotal_without_a_label_gets_a_note(place):
     "columns",
     [
         {"mean_diff": [0.6], "sd_diff": [2], "n": [20]},
-        {"p": [2 * stats.t.sf(0.3 * 20**0.5, 19)], "direction": ["+"], "n": [20]},
+        {"p": [2 * stats.t.sf(0.3 * 20**0.5, 19)], "direction": ["+"], "n_pairs": [20]},
     ],
 )
 def test_every_route_to_t_gives_an_effect(columns):
@@ -128,12 +120,8 @@ def test_groups_that_go_by_position_are_named_and_share_a_job():
     assert "as in '2', '1'" in summary
     columns = {"study": list("AABB"), "group": list("wxyz"), "mean": [1, 2, 3, 4]}
     columns |= {"sd": [1] * 4, "n": [9] * 4}
-    ((job, _),) = plan_of("order_test", columns, hypothesis="m1 < m2").parts
+    ((job, *_),) = plan_of("order_test", columns, hypothesis="m1 < m2").parts
     assert job.columns["means"].tolist() == [[1, 2], [3, 4]]
-
-
-def test_labels_that_differ_only_in_case_get_a_note():
-    assert "letter case" in score_file("group,y\na,1\na,2\nb,3\nb,5\nB,4", "anova")[1]
 
 
 def test_many_t_values_without_a_negative_one_get_a_note():
@@ -187,12 +175,13 @@ def test_elimination_keeps_the_order_of_studies_of_other_sizes_and_of_those_with
         ("d,se,v\n0.3,0.1,1", {}, "se_conflict"),
         ("d,se,v\n0.3,0.1,1", {"columns": {"se": "se"}}, "ok"),
         ("d,se,v\n0.3,0.12,0.01", {}, "ok"),
-        ("yi,vi,measure\n0.3,0.1,RR", {"measure": "d"}, "measure_conflict"),
+        ("d,vi,measure\n0.3,0.1,RR", {}, "measure_conflict"),
         ("yi,vi,measure\n0.3,0.1,BDI", {"measure": "d"}, "ok"),
         ("d,se,P(Q)\n0.3,0.1,0.4\n0.2,0.2,", {}, "pooled_total"),
-        ("d,n1,n2\n.5,20,20\n.5,20,20\n.6,40,40", {}, "pooled_total"),
+        ("d,n1,n2\n.5,20,20\n.5,20,20\n.6,40,40", {}, "ok"),
+        ("d,n1,n2\n.31,23,21\n.52,34,38\n.44,57,59", {}, "pooled_total"),
         ("id,study,d,se\n1,A,.3,.1\n2,Total,.2,.2", {}, "pooled_total"),
-        ("d,n1,n2\n.5,20,20\n.5,20,20\n.6,40,40", {"find_totals": False}, "ok"),
+        ("d,n1,n2\n.31,23,21\n.52,34,38\n.44,57,59", {"find_totals": False}, "ok"),
     ],
 )
 def test_columns_that_say_more_about_a_study_are_heeded(content, options, status):
@@ -206,7 +195,9 @@ def test_columns_that_say_more_about_a_study_are_heeded(content, options, status
         ("mean,sd,n\n1,1,10\n2,1,10\n1.5,1.1,20", "group_total"),
         ("group,mean,sd,n\na,1,1,10\nb,2,1,10\ncombined,1.5,1.1,10", "ok"),
         ("subject,group,y\n1,a,1\n1,b,2\n1,c,2\n2,a,3\n2,b,5\n2,c,4", "subject_repeats"),
-        ("group,y\na,1\na,2\nb,3\nb,5\n#N/A,4", "condition_missing"),
+        ("group,mean,sd,n\na,1,1,9\nb,2,1,9\n#N/A,4,1,9", "condition_missing"),
+        ("group,y\na,1\na,2\nb,3\nb,5\nB,4", "condition_unclear"),
+        ("group,y\nAA,1\nAA,2\nAa,3\nAa,5\naa,4\naa,6", "ok"),
     ],
 )
 def test_totals_and_repeated_measures_are_no_independent_groups(content, status):

@@ -96,9 +96,10 @@ def test_what_papers_report_gives_the_test_of_the_raw_data(content, options, tes
         ("result,n,sign", '"F = 4, df = 2, 57",60,+', "f_not_one_df"),
         ("result,df1,n,sign", "F = 4,2,60,+", "f_not_one_df"),
         ("statistic,n", "2,20", "statistic_unnamed"),
-        ("t,N,n_t,n_c", "2,40,20,20", "n_unclear"),
+        ("t,N,n_c", "2,40,20", "n_unclear"),
+        ("t,n_old,n_young,N", "2,20,20,40", "n_unclear"),
         ("t,n1,n2,design", "2,20,20,non-independent", "design_unknown"),
-        ("t,n,scale", "2,20,0", "scale_too_small"),
+        ("t,n,prior_scale", "2,20,0", "scale_too_small"),
     ],
 )
 def test_a_row_that_would_need_a_guess_is_named_for_what_it_is(header, row, status):
@@ -123,7 +124,8 @@ def test_designs_and_kinds_of_report_mix_in_one_file():
         (LONG, "--design"),
         ("design,condition,y\npaired,a,1\npaired,b,2", "'design' is not read"),
         ("mean,sd,n\n1,1,20", "--null-value"),
-        ("d,g,n1,n2\n1,1,9,9", "'d' and 'g'"),
+        ("t,n,scale\n2,20,0.5", "prior_scale"),
+        ("condition,y\npre,1\npre,2\npost,2\npost,4", "same subjects"),
         ("t,N,N.1\n2,20,20", "'N' and 'N.1'.*n1 and n2"),
         ("t,N...2,N...3\n2,20,20", "could both be n"),
         ("d',n1,n2\n2,20,20", "no column for t"),
@@ -147,10 +149,8 @@ def test_an_input_column_with_a_result_s_name_is_kept():
 @pytest.mark.parametrize(
     ("content", "options", "doubt"),
     [
-        ("t,n_old,n_young,N\n2,20,20,40", {}, "'n_old', 'n_young' hold the sizes"),
         ("t,m1,m2,n1,n2\n2,1,2,20,20", {"alternative": "greater"}, "sign of t differs"),
         ("t,n,alternative\n2,20,greater", {}, "report a one-sided test"),
-        ("mean_diff,sd_diff,n\n1,2,20", {"null_value": 1}, "tested against 0"),
         ("result,n\nF = 4,20", {}, "one numerator df"),
         ("t;n\n1.96;20\n2,315;20", {}, "over a thousand"),
     ],

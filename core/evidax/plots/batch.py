@@ -6,7 +6,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from evidax.tables.cells import as_labels, plain
 from evidax.tables.plans import Part
 from evidax.tables.scoring import Runner, Scored
 from evidax.vocabulary import catalog
@@ -56,7 +59,7 @@ class Batch:
 
     @property
     def job(self) -> Job[Any]:
-        """The first job. All are of one analysis, and a pooled analysis has only one."""
+        """The first job. All are of one analysis, and a pooled one has a job for each measure."""
         return self.parts[0].job
 
     @property
@@ -66,7 +69,7 @@ class Batch:
     def sample(self, most: int = MOST_CURVES) -> Iterator[tuple[Job[Any], Indices]]:
         """Jobs for at most that many rows, evenly spaced over the batch, with those rows."""
         wanted = evenly_spaced(self.rows, most)
-        for job, own in self.parts:
+        for job, own, _ in self.parts:
             places = wanted if own is None else np.flatnonzero(np.isin(own, wanted))
             if len(places):
                 yield take(job, places), places if own is None else own[places]
@@ -96,17 +99,22 @@ def from_job(job: Job[Any], labels: Iterable[Any] | None, run: Runner) -> Batch:
 
 
 def from_table(scored: Scored, run: Runner) -> Batch:
-    sheet, (job, own_rows) = scored.sheet, scored.parts[0]
-    if job.groups is None and scored.front is not None:
-        labels = scored.front.column(0)
+    sheet, front, (job, _, held) = scored.sheet, scored.plan.front, scored.parts[0]
+    labels = sheet.cells("label") if sheet.has("label") else None
+    if front is None:
+        studies = rows = Names("Row", labels)
+    elif job.groups is None:
+        studies = rows = Names("Row", _joined(front.columns[: len(sheet.used.get("study", [0]))]))
     else:
-        labels = sheet.cells("label") if sheet.has("label") else None
-    studies = rows = Names("Row", labels)
-    if job.groups is not None:
-        rows = Names("Group", sheet.labels("group")[1] if sheet.has("group") else _UNGROUPED)
-    count = job.rows if own_rows is None else len(sheet.labels("study")[1])
+        studies = Names("Row", None if labels is None else labels.take(held))
+        rows = Names("Group", _joined(front.columns) if sheet.has("group") else _UNGROUPED)
+    count = job.rows if front is None else len(front)
     unsigned = int(np.count_nonzero(sheet.unsigned & ~sheet.rejected))
     return Batch(scored.parts, count, run, studies, rows, scored.results, unsigned)
+
+
+def _joined(columns: Iterable[pa.ChunkedArray]) -> pa.Array:
+    return pc.binary_join_element_wise(*(as_labels(plain(column)) for column in columns), " ")
 
 
 def names_for(result: Result, labels: Iterable[Any] | None) -> Names:

@@ -55,7 +55,7 @@ def overview(
 
 
 def draw(batch: Batch, ax: Axes | None = None) -> Figure:
-    rows = [np.arange(job.rows) if own is None else own for job, own in batch.parts]
+    rows = [np.arange(job.rows) if own is None else own for job, own, _ in batch.parts]
     return _draw(list(zip(batch.results, rows, strict=True)), batch.rows, batch.row_name, ax)
 
 

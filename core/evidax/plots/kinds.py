@@ -69,6 +69,8 @@ def suitable(batch: Batch) -> list[str]:
     """The names of the figures that the analysis has, with its usual one first."""
     analysis = batch.job.analysis.name
     names = [name for name, kind in KINDS.items() if analysis in kind.analyses]
+    if batch.job.groups is not None and len(batch.parts) > 1:  # no axis suits several measures
+        names = [name for name in names if name not in ("forest", "prior-posterior")]
     if analysis == "sensitivity":
         usual = "robustness"
     elif batch.job.groups is not None:

@@ -50,6 +50,7 @@ def page(table: pa.Table, scored: Scored, summary: Summary, batch: Batch, name: 
         version=version("evidax"),
         methods=" ".join(_methods(summary, batch, designs, columns)),
         used=summary.columns,
+        other_columns=summary.other_columns(),
         cautions=cautions,
         notes=[note for note in notes if note not in cautions and note not in designs],
         problems=summary.problems,

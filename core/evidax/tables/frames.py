@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 import narwhals as nw
 import pyarrow as pa
 
-from evidax.tables import outputs
+from evidax.tables import deciding, outputs
 from evidax.tables.errors import TableError
 from evidax.tables.numbers import Notation
 from evidax.tables.requests import make_request
-from evidax.tables.scoring import Runner, open_sheet, run_here, score_sheet
+from evidax.tables.scoring import Runner, Scored, read_table, run_here, score_plan
+from evidax.tables.sheet import Grid
 from evidax.tables.summary import Summary
 from evidax.vocabulary.problems import ArgumentError, StatusWarning
 
@@ -52,18 +53,25 @@ def score_with_summary(
     frame = given.collect() if isinstance(given, nw.LazyFrame) else given
     request, summary = make_request(analysis, options), Summary()
     readable = _with_index(frame)
-    names = [str(name) for name in readable.columns]
-    sheet = open_sheet(request, names, lambda i: _cells(readable[:, i]), len(frame), Notation())
-    scored = score_sheet(request, sheet, run, summary)
+    decision = deciding.decide(request, grid_of(readable.head(deciding.HEAD_ROWS)), Notation())
+    scored = score_plan(request, *read_table(request, grid_of(readable), decision), run, summary)
+    frame = joined(frame, scored, summary)
+    return (frame.lazy() if isinstance(given, nw.LazyFrame) else frame).to_native(), summary
 
+
+def grid_of(frame: nw.DataFrame[Any]) -> Grid:
+    return Grid([str(name) for name in frame.columns], lambda i: _cells(frame[:, i]), len(frame))
+
+
+def joined(frame: nw.DataFrame[Any], scored: Scored, summary: Summary) -> nw.DataFrame[Any]:
+    """The output, in the frame's own library."""
     if scored.front is not None:
         frame = nw.from_arrow(scored.front, backend=frame.implementation)
     own = [str(name) for name in frame.columns]
     changed = zip(own, outputs.make_room(own, scored.added.column_names, summary), strict=True)
     frame = frame.rename({old: new for old, new in changed if old != new})
     added = nw.from_arrow(scored.added, backend=frame.implementation)
-    frame = frame.with_columns(*added.iter_columns())
-    return (frame.lazy() if isinstance(given, nw.LazyFrame) else frame).to_native(), summary
+    return frame.with_columns(*added.iter_columns())
 
 
 def _frame(table: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any]:

@@ -58,74 +58,127 @@ def _per_group(**stems: str) -> Headers:
 STUDY = _names(study="study_id study_name study_label studlab slab experiment")
 LABEL = _names(
     label="study study_name study_label study_id study_or_subgroup studlab slab name short_title "
-    "author authors paper reference citation trial id"
+    "author authors paper reference citation trial id",
+    year="study_year year_of_study publication_year pub_year",
 )
-SIZE = _names(n="ni sample_size n_obs n_total total_n n_pairs")
-MEAN = _names(mean="m mi", sd="sdi std stdev std_dev std_deviation standard_deviation")
+SIZE = _names(
+    n="ni sample_size n_obs n_pairs n_total total_n n_tot n_all total_sample_size "
+    "sample_size_total n_participants n_subjects"
+)
+MEAN = _names(
+    mean="m mi",
+    sd="sdi std stdev std_dev std_deviation standard_deviation",
+    se_mean="sem std_error_mean",
+)
 OBSERVATIONS = {
     **STUDY,
     **_names(
-        value="y score outcome response observation dv", condition="group arm level treatment"
+        value="y score outcome response observation dv",
+        condition="group arm level treatment",
+        subject="subject_id participant participant_id pair id",
     ),
 }
-SUBJECT = _names(subject="subject_id participant participant_id pair id")
+UNCERTAINTY = _names(
+    se="sei std_err std_error standard_error st_err",
+    variance="vi var v sampling_variance",
+    ci_lower="lower lcl",
+    ci_upper="upper ucl",
+    ci_text="95_ci ci_95 confidence_interval 95_confidence_interval",
+)
+STANDARDISED = _names(
+    d="cohens_d cohen_d smd std_diff_in_means std_mean_difference standardised_mean_difference "
+    "standardized_mean_difference",
+    g="hedges_g hedge_g hedges's_g",
+    dz="cohens_dz cohen_dz",
+)
+UNNAMED_EFFECTS = _names(
+    yi="te giv_mean", effect="effect_size es estimate effect_estimate point_estimate"
+)
+DIFFERENCE = _names(mean_diff="m_diff md mean_difference difference_in_means")
+CORRELATION = _names(r="ri cor corr correlation pearson_r")
+P_VALUES = _names(
+    p="p_value p_val two_sided_p two_sided_p_value p_two_sided p_two_tailed sig_2_tailed "
+    "reported_p reported_p_value",
+    p_one_sided="one_sided_p one_sided_p_value p_one_tailed",
+    p_relation="p_comp reported_comparison",
+)
+STATISTICS = _names(
+    t="t_value t_stat t_statistic t_val t_obs t_score",
+    f="f_value f_stat f_statistic",
+    df="dof degrees_of_freedom df2 df_error df_den",
+    df1="df_effect df_num",
+)
+FAILURES = _names(failures="misses")
+DIRECTION = _names(direction="sign effect_direction")
 
-# Columns that often hold the design, and as often something else.
+# Columns that often hold the design or the test's name, and as often something else.
 DESIGN_HINTS = ("test", "type", "method", "paired")
+HINTS = _names(**dict.fromkeys(DESIGN_HINTS, ""))
 
 T_TESTS = {
+    **STATISTICS,
     **_names(
-        t="t_value t_stat t_statistic t_val t_obs t_score",
         abs_t="",
         report="result results statistic test_statistic reported apa",
-        f="f_value f_stat f_statistic",
-        df="dof degrees_of_freedom df2 df_error df_den",
-        df1="df_effect df_num",
-        p="p_value p_val two_sided_p two_sided_p_value p_two_sided p_two_tailed sig_2_tailed",
-        p_one_sided="one_sided_p one_sided_p_value p_one_tailed",
+        statistic_name="",
+        relation="test_comp test_comparison",
         tails="tail sided sides alternative",
-        direction="sign",
         design="test_type study_design",
-        d="cohens_d cohen_d smd",
-        g="hedges_g hedge_g",
-        dz="cohens_dz cohen_dz",
         null_value="null mu mu0 test_value",
-        mean_diff="m_diff md mean_difference",
         sd_diff="sd_difference sd_differences",
-        r="ri cor corr correlation pearson_r",
+        n_per_group="n_each n_per_arm n_per_condition",
     ),
-    **_names(**dict.fromkeys(DESIGN_HINTS, "")),
+    **P_VALUES,
+    **DIRECTION,
+    **UNNAMED_EFFECTS,
+    **STANDARDISED,
+    **DIFFERENCE,
+    **CORRELATION,
+    **UNCERTAINTY,
+    **HINTS,
     **SIZE,
     **MEAN,
     **_per_group(n="total", mean="m", sd=""),
 }
 
+# Columns that state an effect, whatever else the table has.
+STATED_EFFECTS = {
+    **UNNAMED_EFFECTS,
+    **STANDARDISED,
+    **_names(
+        log_or="ln_or log_odds_ratio log_peto_odds_ratio",
+        odds_ratio="or peto_odds_ratio",
+        fisher_z="fishers_z zi",
+        other_effect="log_hr ln_hr log_hazard_ratio log_rr ln_rr log_risk_ratio log_relative_risk "
+        "log_irr log_rate_ratio rd risk_difference o_minus_e o_e om_e",
+        other_ratio="hr hazard_ratio rr risk_ratio relative_risk irr rate_ratio",
+    ),
+    **DIFFERENCE,
+}
+GROUP = _names(group="")
 EFFECTS = {
     **T_TESTS,
+    **STATED_EFFECTS,
+    **GROUP,
+    **_names(measure="effect_measure", ai="tpos", bi="tneg", ci="cpos", di="cneg", cluster=""),
+    **_per_group(events="event x"),
+    # RevMan's
     **_names(
-        yi="te",
-        effect="effect_size es estimate effect_estimate",
-        log_or="ln_or log_odds_ratio",
-        odds_ratio="or",
-        fisher_z="fishers_z zi",
-        se="sei se_te std_err std_error standard_error",
-        variance="vi var v",
-        ci_lower="ci_start ci_lb ci_low lower lower_ci lcl",
-        ci_upper="ci_end ci_ub ci_high upper upper_ci ucl",
-        measure="effect_measure",
+        comparison_number="analysis_group",
+        outcome_number="analysis_number",
+        outcome_name="analysis_name",
+        subgroup_number="",
+        applicability="",
+        giv_se="",
         p_of_q="p_q",
         i2_of_q="i2_q",
-        ai="",
-        bi="",
-        ci="",
-        di="",
     ),
-    **_per_group(events="event x"),
 }
 
 # Further names for the columns of analyses that read a table as it is.
 PLAIN = {
-    **{quantity: T_TESTS[quantity] for quantity in ("t", "f", "df", "r")},
+    **STATISTICS,
+    **CORRELATION,
     **SIZE,
     **_names(
         r_squared="r2 rsq",
@@ -135,3 +188,7 @@ PLAIN = {
         p_value="p p_val",
     ),
 }
+
+# Study "1.1" or condition "2,5" says nothing about how the table writes numbers.
+TEXTS = {"label", "year", "study", "condition", "subject", "group", "cluster", *DESIGN_HINTS}
+JOINED = ("label", "group", "study", "subject")  # several columns may make up one of these

@@ -1,27 +1,73 @@
 """How each analysis reads a table: by which reader, with which headers and options."""
 
+import functools
 import importlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from evidax.tables import headers
 from evidax.tables.headers import Headers
 from evidax.vocabulary.analysis import Analysis
+from evidax.vocabulary.columns import LARGEST, LARGEST_COUNT
 from evidax.vocabulary.options import Options, option
+from evidax.vocabulary.problems import ArgumentError
 
 Design = Literal["one-sample", "paired", "independent"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class DesignReading(Options):
+class Reading(Options):
+    label: tuple[str, ...] = option((), "The columns that name a study, such as author,year.")
+    find_totals: bool = option(True, "Refuse rows that seem to be totals of other rows.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SizeReading(Reading):
+    n: int | None = option(None, "The sample size of every row, where the table has none.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.n is not None:
+            self.require_number("n", 1, LARGEST_COUNT, whole=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DesignReading(SizeReading):
     design: Design | None = option(None, "The design of the rows that do not state their own.")
-    null_value: float | None = option(None, "What a one-sample mean is compared with.")
+    equal_groups: bool = option(False, "Split n, or df + 2, into two independent groups.")
+    null_value: float | None = option(None, "What a mean, or a difference, is compared with.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.null_value is not None:
+            self.require_number("null_value", -LARGEST, LARGEST)
+        if self.equal_groups and self.design not in (None, "independent"):
+            raise ArgumentError("equal_groups", f"does not go with a {self.design} design")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConditionReading(SizeReading):
+    conditions: tuple[str, ...] = option(
+        (), "The conditions to compare, group 1 first: their labels, or a column for each."
+    )
+    average: bool = option(False, "Average each subject's rows within a condition.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TTestReading(ConditionReading, DesignReading):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneWayReading(ConditionReading):
+    design: Literal["independent"] | None = option(
+        None, "Says that the groups hold different subjects, where the table casts doubt on it."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class PooledReading(DesignReading):
-    group: str | None = option(None, "The column that says which studies are pooled together.")
-    find_totals: bool = option(True, "Refuse rows that seem to be totals of other rows.")
+    group: tuple[str, ...] = option((), "The columns that say which studies are pooled together.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,14 +83,14 @@ class RegressionReading(Options):
 
 @dataclass(frozen=True)
 class Layout:
-    reader: str  # module and function under `readers`, imported when a table is read
+    reader: str  # a module under `readers` with `decide` and `convert`, imported when it is needed
+    takes: str  # for the command's help
     headers: Headers
-    options: type[Options] = Options
+    options: type[Options] = Reading
     supplies: tuple[str, ...] = ()  # options of the analysis that come from the table
 
     def load(self) -> Any:
-        module, _, function = self.reader.partition(".")
-        return getattr(importlib.import_module(f"evidax.tables.readers.{module}"), function)
+        return importlib.import_module(f"evidax.tables.readers.{self.reader}")
 
     @property
     def option_names(self) -> set[str]:
@@ -55,63 +101,76 @@ _ROUTES_TO_T = (
     "t, a report such as 't(49) = 2.31', means and sds, d, F or p; with n, or with n1 and n2 for "
     "independent groups"
 )
-_RAW_T = "Or an observation to a row: value, with condition, subject and study where they apply"
+_RAW = (
+    "Or a group to a row: condition, mean, sd and n. Or an observation to a row: value, with "
+    "condition and subject where they apply. Or a column for each of --conditions"
+)
+_STUDIES = "A study column tells several studies apart"
 _POOLS = "A group column splits the table into several meta-analyses"
-_WHAT_READERS_TAKE = {
-    "t_tests.read": f"A study to a row: {_ROUTES_TO_T}. {_RAW_T}",
-    "t_tests.read_with_df": f"A study to a row: t and df; or {_ROUTES_TO_T}. {_RAW_T}",
-    "pooled.read_t_tests": f"A study to a row: {_ROUTES_TO_T}. {_POOLS}",
-    "pooled.read_effects": "A study to a row: d, g, log_or, fisher_z or yi, with se or vi; or t, "
-    f"means and sds, r or 2×2 counts, with the sample sizes. {_POOLS}",
-    "one_way.read": "A group to a row: condition, mean, sd and n. Or an observation to a row: "
-    "condition and value. A study column tells several studies apart",
-    "raw_regression.read": "An observation to a row: the columns that --response and --predictors "
-    "name. A study column tells several studies apart",
-}
 
-_GROUP: Headers = {"group": ("group",)}
-_T_TESTS = {**headers.T_TESTS, **headers.OBSERVATIONS, **headers.SUBJECT}
-_ONE_WAY = {
-    **headers.OBSERVATIONS,
-    **headers.SUBJECT,
-    **headers.MEAN,
-    **headers.SIZE,
-    "hypothesis": ("hypothesis",),
-}
-_RAW = {**headers.STUDY, "value": ("y", "response", "outcome", "dv")}
-
+_T_TESTS = Layout(
+    "t_tests",
+    f"A study to a row: {_ROUTES_TO_T}. {_RAW}. {_STUDIES}",
+    {**headers.T_TESTS, **headers.OBSERVATIONS},
+    TTestReading,
+)
+_ONE_WAY = Layout(
+    "one_way",
+    f"{_RAW.replace('Or a', 'A', 1)}. {_STUDIES}",
+    {**headers.OBSERVATIONS, **headers.MEAN, **headers.SIZE, "hypothesis": ("hypothesis",)},
+    OneWayReading,
+)
+_REGRESSION = Layout(
+    "raw_regression",
+    f"An observation to a row: the columns that --response and --predictors name. {_STUDIES}",
+    {**headers.STUDY, "value": ("y", "response", "outcome", "dv")},
+    RegressionReading,
+    ("names",),
+)
 _LAYOUTS = {
-    "ttest": Layout("t_tests.read", _T_TESTS, DesignReading),
-    "compare_ttest": Layout("t_tests.read", _T_TESTS, DesignReading),
-    "lr_normal": Layout("t_tests.read_with_df", _T_TESTS, DesignReading),
-    "meta_ttest": Layout("pooled.read_t_tests", {**headers.T_TESTS, **_GROUP}, PooledReading),
-    "meta_analysis": Layout("pooled.read_effects", {**headers.EFFECTS, **_GROUP}, ClusteredReading),
-    "anova": Layout("one_way.read", _ONE_WAY),
-    "order_test": Layout("one_way.read", _ONE_WAY, supplies=("names",)),
-    **dict.fromkeys(
-        ("order_regression", "lr_regression_from_data", "lr_elimination"),
-        Layout("raw_regression.read", _RAW, RegressionReading, ("names",)),
+    "ttest": _T_TESTS,
+    "compare_ttest": _T_TESTS,
+    "lr_normal": replace(_T_TESTS, takes=_T_TESTS.takes.replace(": ", ": t and df; or ", 1)),
+    "meta_ttest": Layout(
+        "pooled_t_tests",
+        f"A study to a row: {_ROUTES_TO_T}. {_POOLS}",
+        {**headers.T_TESTS, **headers.GROUP},
+        PooledReading,
     ),
+    "meta_analysis": Layout(
+        "pooled_effects",
+        "A study to a row: d, g, log_or, fisher_z or yi, with se or vi; or t, means and sds, r or "
+        f"2×2 counts, with the sample sizes; or an export from RevMan. {_POOLS}",
+        headers.EFFECTS,
+        ClusteredReading,
+    ),
+    "anova": _ONE_WAY,
+    "order_test": replace(_ONE_WAY, supplies=("names",)),
+    **dict.fromkeys(("order_regression", "lr_regression_from_data", "lr_elimination"), _REGRESSION),
+}
+
+# What tables say beside the columns of an analysis that reads them as they stand.
+_F_TEST = {**headers.STATISTICS, **headers.P_VALUES, **headers.SIZE}
+_ALSO_STATED = {
+    "correlation": {**headers.STATISTICS, **headers.P_VALUES, **headers.DIRECTION, **headers.HINTS},
+    "anova_from_f": _F_TEST,
+    "regression": headers.STATISTICS,
+    "lr_regression": headers.P_VALUES,
+    **dict.fromkeys(("binomial", "lr_binomial", "compare_binomial"), headers.FAILURES),
 }
 
 
-def columns_in_words(analysis: Analysis[Any]) -> str:
-    own = ", ".join(column.name for column in analysis.columns if not column.is_setting)
-    return _WHAT_READERS_TAKE.get(layout_of(analysis).reader, f"A study to a row: {own}") + "."
-
-
+@functools.cache
 def layout_of(analysis: Analysis[Any]) -> Layout:
     """An analysis that has no reader of its own gets each column from the table as it stands."""
-    if (layout := _LAYOUTS.get(analysis.name)) is None:
-        signs = {"direction": headers.T_TESTS["direction"]}
-        layout = Layout("plain.read", signs if analysis.name == "correlation" else {})
-        own = analysis.columns
+    if layout := _LAYOUTS.get(analysis.name):
+        own = [c for c in analysis.columns if c.is_setting or c.default is not None]
+        own = [column for column in own if column.name not in layout.headers]
     else:
-        own = tuple(c for c in analysis.columns if c.is_setting or c.default is not None)
-    known = {
-        c.name: (*(c.headers or (c.name,)), *headers.PLAIN.get(c.name, ()))
-        for c in own
-        if c.name not in layout.headers
-    }
-    every = {**layout.headers, **known, **headers.LABEL}
-    return Layout(layout.reader, every, layout.options, layout.supplies)
+        own, names = list(analysis.columns), analysis.axes.keys()
+        takes = ", ".join(column.name for column in own if not column.is_setting)
+        also = {q: n for q, n in _ALSO_STATED.get(analysis.name, {}).items() if q not in names}
+        options = SizeReading if "n" in names else Reading
+        layout = Layout("plain", f"A study to a row: {takes}", also, options)
+    known = {c.name: (*(c.headers or (c.name,)), *headers.PLAIN.get(c.name, ())) for c in own}
+    return replace(layout, headers={**layout.headers, **known, **headers.LABEL})

@@ -1,16 +1,20 @@
 """Numbers as people type them: with either decimal mark, grouped digits or a Unicode minus."""
 
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evidax.tables.cells import matches
 from evidax.tables.errors import TableError
 from evidax.vocabulary.columns import Floats, Mask
 
 _MISSING = ("", "NA", "N/A", "NaN", "null", "None", "#N/A", "NR", ".", "-", "--")
+_TRIAL = 1000
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or over a thousand
 _BOUND = r"(?i)[<>≤≥]=?\s*([-+.,\d]|$)|^n\.?s\.?$"
 
@@ -30,34 +34,34 @@ class Parsed(NamedTuple):
     doubtful: Mask  # 1,234 or 1.234, taken for over a thousand
 
 
-@dataclass
+@dataclass(frozen=True)
 class Notation:
     """What a table has shown of its decimal mark, which decides what 1,234 and 1.234 mean."""
 
-    marks: set[str] = field(default_factory=set)
+    marks: frozenset[str] = frozenset()
     separator: str = ","
     is_stated: bool = False
     has_typed_numbers: bool = False  # as in a workbook, whose numbers come to us with a point
 
-    def learn(self, cells: pa.Array) -> None:
-        """Note the decimal marks of cells that can be read in one way only."""
-        if self.is_stated:
-            return
-        cells = tidy(cells)
+    def shown_by(self, columns: Iterable[pa.Array]) -> "Notation":
+        """With the decimal marks of the cells that can be read in one way only."""
+        texts = [column for column in columns if pa.types.is_string(column.type)]
+        if self.is_stated or not texts:
+            return self
+        cells = tidy(pa.concat_arrays(texts))
         point, comma = (matches(cells, pattern) for pattern in _PATTERNS.values())
-        for mark, only in ((".", point & ~comma), (",", comma & ~point)):
-            if only.any():
-                self.marks.add(mark)
+        shown = {".": point & ~comma, ",": comma & ~point}
+        return replace(self, marks=self.marks | {mark for mark in shown if shown[mark].any()})
 
     def parse(self, cells: pa.Array, header: str, is_count: bool) -> Parsed:
         if not pa.types.is_string(cells.type):
             return _all_read(cells)
-        present = pc.if_else(pc.is_in(cells, pa.array(_MISSING)), None, cells)
         if self._reading(".", is_count) == ".":
-            try:
-                return _all_read(present)
-            except pa.ArrowInvalid:
-                pass  # some cell is not a plain number
+            with contextlib.suppress(pa.ArrowInvalid):  # some cell is not a plain number
+                _all_read(cells[:_TRIAL])  # a failure costs as much as there are cells
+                return _all_read(cells)
+            with contextlib.suppress(pa.ArrowInvalid):
+                return _all_read(pc.if_else(pc.is_in(cells, pa.array(_MISSING)), None, cells))
         cells = tidy(cells)
         point, comma = (matches(cells, pattern) for pattern in _PATTERNS.values())
         either, doubtful = matches(cells, _EITHER), np.zeros(len(cells), bool)
@@ -107,10 +111,19 @@ def tidy(cells: pa.Array) -> pa.Array:
         ("[\u2212\u2010-\u2014] ?", "-"),
         ("[\u00a0\u2009\u202f]", " "),
         ("’", "'"),
+        (r"(\d)[·⋅∙](\d)", r"\1.\2"),  # as The Lancet prints them
     ):
         cells = pc.replace_substring_regex(cells, unusual, plain)
     return cells
 
 
-def matches(cells: pa.Array, pattern: str) -> Mask:
-    return np.array(pc.match_substring_regex(cells, pattern).fill_null(False))
+def half_step(values: Floats, coarsest: float = 0.05) -> Floats:
+    """How far rounding may have moved each value, by the decimals that it shows.
+
+    2.0 comes to us as 2, so no value is taken to be rounded by more than `coarsest`.
+    """
+    step = np.zeros(np.shape(values))
+    for decimals in range(5, -1, -1):
+        scaled = np.abs(values) * 10.0**decimals
+        step[np.abs(scaled - np.rint(scaled)) <= 2e-7 * scaled] = 0.5 / 10**decimals
+    return np.minimum(step, coarsest)

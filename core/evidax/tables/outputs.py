@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,37 +15,70 @@ from evidax.tables.sheet import Sheet
 from evidax.tables.summary import Summary
 from evidax.vocabulary.catalog.lr_elimination import EliminationResult
 from evidax.vocabulary.columns import Floats, Indices, Mask
-from evidax.vocabulary.jobs import Job
 from evidax.vocabulary.problems import OK, Cause
 from evidax.vocabulary.results import Result
 
 Problems = Sequence[tuple[Cause, Indices | Mask]]  # a later entry overrides an earlier one
 _DROPPED = Cause("dropped", "the study has a missing or impossible value, and was left out")
-Tabulated = tuple[pa.Table | None, pa.Table, dict[Cause, int]]
+
+
+class Tabulated(NamedTuple):
+    front: pa.Table | None  # the output's first columns, if they are not the input's
+    sources: Indices | None  # the first row of the input that each of their rows is from
+    added: pa.Table
+    counts: dict[Cause, int]
 
 
 def tabulate(
     sheet: Sheet, plan: Plan, parts: Sequence[Part], results: Sequence[Result]
 ) -> Tabulated:
-    """The output's first columns if they are not the input's, the added ones, and cause counts."""
-    if parts[0].job.groups is not None:
-        _mention_first_bad_study(sheet, parts[0].job)
-        return _tabulate_pooled(sheet, plan, results[0])
     count = sheet.rows if plan.front is None else len(plan.front)
-    columns, problems = dict(plan.derived), []
-    for (_, rows), result in zip(parts, results, strict=True):
-        for name, values, _per_study in _flat_fields(result):
-            if rows is None:
-                columns[name] = values
-            else:
-                if name not in columns:
-                    columns[name] = np.full(count, np.nan)
-                columns[name][rows] = values
-        problems += [(c, bad if rows is None else rows[bad]) for c, bad in result.problems.items()]
+    columns, _, problems = _gathered(parts, results, count, sheet.rows)
     status, counts = _statuses([*problems, *plan.problems.items()], count)
-    if isinstance(results[0], EliminationResult):
-        return *_tabulate_steps(plan.front, status, parts, results), counts
-    return plan.front, _table(columns, status), counts
+    sources = None if plan.units is None else first_rows(plan.units)
+    if results and isinstance(results[0], EliminationResult):
+        assert plan.front is not None
+        assert sources is not None
+        study, added = _steps(status, parts, results)
+        return Tabulated(plan.front.take(study), sources[study], added, counts)
+    return Tabulated(plan.front, sources, _table({**plan.derived, **columns}, status), counts)
+
+
+def tabulate_pooled(
+    sheet: Sheet, plan: Plan, parts: Sequence[Part], results: Sequence[Result]
+) -> Tabulated:
+    """A row per group; or per study, beside its group's values, where there are fields for it."""
+    groups, kept = plan.units, sheet.kept
+    assert plan.front is not None
+    assert groups is not None
+    _mention_first_bad_study(sheet, parts)
+    columns, per_study, problems = _gathered(parts, results, len(plan.front), sheet.rows)
+    voided = np.zeros(len(plan.front), bool)
+    for _, rows in problems:
+        voided[rows] = np.isnan(next(iter(columns.values()))[rows])
+    own = by_group({cause: rows & kept for cause, rows in plan.problems.items()}, groups)
+    problems += [(cause, np.flatnonzero(mask & voided)) for cause, mask in own.items()]
+    spared = kept & ~voided[groups]
+    for cause, studies in plan.problems.items():
+        sheet.caution(f"Left out as {cause.status}: {cause.message}", studies & spared)
+    if not per_study:
+        status, counts = _statuses(problems, len(voided))
+        return Tabulated(plan.front, first_rows(groups), _table(columns, status), counts)
+
+    columns = {
+        name: values if name in per_study else np.where(kept, values[groups], np.nan)
+        for name, values in columns.items()
+    }
+    lacks_all = np.isnan([columns[name] for name in per_study]).all(0)
+    by_study = [
+        *((cause, np.isin(groups, rows)) for cause, rows in problems),
+        (_DROPPED, lacks_all & spared & (columns.get("dropped", 0) > 0)),
+        *plan.problems.items(),
+        *sheet.left_out.items(),
+    ]
+    status, counts = _statuses(by_study, sheet.rows)
+    counts = {cause: count for cause, count in counts.items() if cause not in sheet.left_out}
+    return Tabulated(None, None, _table({**plan.derived, **columns}, status), counts)
 
 
 def make_room(own: Sequence[str], added: Sequence[str], summary: Summary) -> list[str]:
@@ -59,49 +92,44 @@ def make_room(own: Sequence[str], added: Sequence[str], summary: Summary) -> lis
     return names
 
 
-def _mention_first_bad_study(sheet: Sheet, job: Job[Any]) -> None:
+def _gathered(
+    parts: Sequence[Part], results: Sequence[Result], rows: int, studies: int
+) -> tuple[dict[str, Floats], set[str], list[tuple[Cause, Indices]]]:
+    """The parts' fields put in their places, those that are per study, and the parts' problems."""
+    columns: dict[str, Floats] = {}
+    per_study, problems = set(), []
+    for part, result in zip(parts, results, strict=True):
+        for name, values, is_per_study in _flat_fields(result):
+            if is_per_study:
+                per_study.add(name)
+            if (places := part.studies if is_per_study else part.rows) is None:
+                columns[name] = values
+                continue
+            if name not in columns:
+                columns[name] = np.full(studies if is_per_study else rows, np.nan)
+            columns[name][places] = values
+        for cause, bad in result.problems.items():
+            problems.append((cause, bad if part.rows is None else part.rows[bad]))
+    return columns, per_study, problems
+
+
+def _mention_first_bad_study(sheet: Sheet, parts: Sequence[Part]) -> None:
     """A group's status gives the cause, but not which of its studies has it."""
-    assert job.groups is not None
-    if faults := faults_of_pooled_studies(job):
-        bad = job.groups.positions[np.any(list(faults.values()), 0)]
-        label = f", {sheet.cells('label')[bad.min()].as_py()!r}" if sheet.has("label") else ""
-        sheet.note(f"The first bad study is in row {bad.min() + 1:,} below the header{label}")
+    bad = []
+    for job, _, studies in parts:
+        assert job.groups is not None
+        assert studies is not None
+        if faults := faults_of_pooled_studies(job):
+            bad.append(studies[job.groups.positions[np.any(list(faults.values()), 0)]].min())
+    if bad:
+        label = f", {sheet.cells('label')[min(bad)].as_py()!r}" if sheet.has("label") else ""
+        sheet.note(f"The first bad study is in row {min(bad) + 1:,} below the header{label}")
 
 
-def _tabulate_pooled(sheet: Sheet, plan: Plan, result: Result) -> Tabulated:
-    """A row per group; or per study, beside its group's values, where there are fields for it."""
-    groups = sheet.labels("group")[0]
-    fields = list(_flat_fields(result))
-    voided = np.zeros(result.shape, bool)
-    for rows in result.problems.values():
-        voided[rows] = np.isnan(fields[0][1][rows])
-    own = [(cause, mask & voided) for cause, mask in by_group(plan.problems, groups).items()]
-    problems: Problems = [*result.problems.items(), *own]
-    for cause, studies in plan.problems.items():
-        sheet.caution(f"Left out as {cause.status}: {cause.message}", studies & ~voided[groups])
-    status, counts = _statuses(problems, len(voided))
-    if not any(per_study for *_, per_study in fields):
-        label = sheet.cells("group").take(first_rows(groups)) if sheet.has("group") else None
-        front = (
-            {sheet.header("group"): label}
-            if label is not None
-            else {"group": ["all"] * len(voided)}
-        )
-        return pa.table(front), _table({name: values for name, values, _ in fields}, status), counts
-
-    columns = {name: values if per_study else values[groups] for name, values, per_study in fields}
-    by_study = [(cause, np.isin(groups, np.arange(len(voided))[rows])) for cause, rows in problems]
-    lacks_all = np.isnan([values for _, values, per_study in fields if per_study]).all(0)
-    dropped = lacks_all & ~voided[groups] & (columns.get("dropped", 0) > 0)
-    by_study += [(_DROPPED, dropped), *plan.problems.items()]
-    status, counts = _statuses(by_study, sheet.rows)
-    return None, _table({**plan.derived, **columns}, status), counts
-
-
-def _tabulate_steps(
-    front: pa.Table, status: pa.Array, parts: Sequence[Part], results: Sequence[Result]
-) -> tuple[pa.Table, pa.Table]:
-    """A row for each step of each study, and one for a study that has none."""
+def _steps(
+    status: pa.Array, parts: Sequence[Part], results: Sequence[Result]
+) -> tuple[Indices, pa.Table]:
+    """A row for each step of each study, and one for a study that has none; and whose each is."""
     studies, tables = [], []
     for part, result in zip(parts, results, strict=True):
         assert isinstance(result, EliminationResult)
@@ -109,14 +137,14 @@ def _tabulate_steps(
         study, steps = result.step_columns()
         studies.append(part.rows[study])
         tables.append(pa.table(steps))
-    stepless = np.flatnonzero(np.bincount(np.concatenate(studies), minlength=len(front)) == 0)
+    stepless = np.flatnonzero(np.bincount(np.concatenate(studies), minlength=len(status)) == 0)
     blank = pa.table(
         {field.name: pa.nulls(len(stepless), field.type) for field in tables[0].schema}
     )
     study = np.concatenate([*studies, stepless])
     order = np.argsort(study, kind="stable")
     added = pa.concat_tables([*tables, blank]).take(order)
-    return front.take(study[order]), added.append_column("status", status.take(study[order]))
+    return study[order], added.append_column("status", status.take(study[order]))
 
 
 def _flat_fields(result: Result) -> Iterator[tuple[str, Floats, bool]]:

@@ -1,81 +1,68 @@
 """Score a Dask data frame, with the rows and the order that a single process would give."""
 
+import functools
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import dask
 import dask.dataframe as dd
 import numpy as np
 
+from evidax.tables import deciding
+from evidax.tables.decision import Survey
 from evidax.tables.errors import TableError
-from evidax.tables.frames import TableNote, score
+from evidax.tables.frames import TableNote, grid_of, score
 from evidax.tables.headers import normalise
-from evidax.tables.layouts import layout_of
-from evidax.tables.pieces import POSITION, Piece, Survey, merge_surveys, survey_piece
+from evidax.tables.numbers import Notation
+from evidax.tables.pieces import POSITION, UNIT, Pieces, plain_frame
 from evidax.tables.plans import Request
 from evidax.tables.requests import make_request
-from evidax.tables.sheet import ROWS_FOR_NOTATION
 
-_UNIT, _INDEX = "__evidax_unit", "__evidax_index"
+_INDEX = "__evidax_index"
 _STRIDE = 1 << 40  # more rows than a partition can hold, so positions need no count of the rows
 
 
-class _Tasks:
-    """What workers do to a partition. It holds names and values, as a request does not pickle."""
-
-    def __init__(self, analysis: str, options: Mapping[str, Any]) -> None:
-        self._analysis, self._options = analysis, options
-
-    def request(self) -> Request:
-        return make_request(self._analysis, self._options)
-
-    def name_units(self, rows: Any) -> Any:
-        names = Piece(self.request(), rows).unit_names()
-        return rows.assign(**{_UNIT: names.to_pandas().array})
-
-    def survey(self, rows: Any, marks: frozenset[str]) -> Survey:
-        return survey_piece(self.request(), rows, marks)
-
-    def score(self, rows: Any, survey: Survey, columns: list[str]) -> Any:
-        scored = Piece(self.request(), rows, survey).score()
-        if differing := set(columns) ^ set(scored.columns):
-            raise TableError(f"only some studies have {min(differing)!r}; score them separately")
-        return scored[columns]
-
-
 def score_partitions(table: Any, analysis: str, options: Mapping[str, Any]) -> Any:
-    """Survey the table now, and return a lazy data frame that scores it."""
-    tasks = _Tasks(analysis, options)
-    if (index := table.index.name) is not None and index not in table.columns:
-        known = layout_of(tasks.request().analysis).headers
-        names = [name for quantity in known.keys() - {"label"} for name in known[quantity]]
-        piece = Piece(tasks.request(), _with_positions(table._meta))
-        if piece.unit and normalise(str(index)) in map(normalise, names):
-            raise TableError(f"the index {index!r} is not read; call reset_index() first")
+    """Decide now how to read the table, and return a lazy data frame that scores it."""
+    request = make_request(analysis, options)
     placed = table.map_partitions(_with_positions, meta=_with_positions(table._meta))
-    head = Piece(tasks.request(), _head(placed))
-    if head.unit and not head.has(head.unit):  # all rows are one study, or one meta-analysis
-        (whole,) = table.repartition(npartitions=1).to_delayed()
-        scored = dask.delayed(score)(whole, analysis, **options).compute()
-        return dd.from_pandas(scored, npartitions=1, sort=False)
+    decision = deciding.decide(request, grid_of(plain_frame(_head(placed))), Notation())
+    pieces = Pieces(analysis, options, decision)
+    if decision.unit:
+        _require_no_named_index(table, request)
+        if not decision.can_be_split:
+            (whole,) = table.repartition(npartitions=1).to_delayed()
+            scored = dask.delayed(score)(whole, analysis, **options).compute()
+            return dd.from_pandas(scored, npartitions=1, sort=False)
+        named = placed.map_partitions(pieces.with_units, meta=pieces.with_units(placed._meta))
+        placed = named.shuffle(UNIT).map_partitions(_in_table_order, meta=placed._meta)
+    if deciding.needs_survey(decision):
+        survey = sum(_of_each(pieces.survey, placed), Survey())
+        pieces = replace(pieces, decision=deciding.settled(decision, survey))
 
-    if head.unit:
-        named = placed.map_partitions(tasks.name_units, meta=tasks.name_units(placed._meta))
-        placed = named.shuffle(_UNIT).map_partitions(_in_table_order, meta=placed._meta)
-    head.try_to_read()
-    marks = frozenset(head.notation.marks)
-    surveys = [dask.delayed(tasks.survey)(rows, marks) for rows in placed.to_delayed()]
-    survey = dask.delayed(merge_surveys)(surveys).compute()
-    if survey.cautions:
-        warnings.warn(" ".join(f"{text}." for text in survey.cautions), TableNote, stacklevel=3)
+    previews = [preview for preview in _of_each(pieces.preview, placed) if preview is not None]
+    accepted = [preview.example for preview in previews if preview.refusal is None]
+    if previews and not accepted:
+        raise previews[0].refusal
+    if cautions := dict.fromkeys(text for preview in previews for text in preview.cautions):
+        warnings.warn(" ".join(f"{text}." for text in cautions), TableNote, stacklevel=3)
+    meta = pieces.score(accepted[0] if accepted else placed._meta)[:0]
+    scored = placed.map_partitions(functools.partial(pieces.score, like=meta), meta=meta)
+    return _sent_back(scored, table.npartitions) if decision.unit else scored.drop(columns=POSITION)
 
-    # The witnesses give the output's columns. Where all was refused, the first rows say why.
-    example = placed._meta if len(survey.witnesses) else head.frame
-    meta = Piece(tasks.request(), example, survey).score()[:0]
-    shared = dask.delayed(survey, traverse=False)
-    scored = placed.map_partitions(tasks.score, shared, [*meta.columns], meta=meta)
-    return _sent_back(scored, table.npartitions) if head.unit else scored.drop(columns=POSITION)
+
+def _require_no_named_index(table: Any, request: Request) -> None:
+    if (index := table.index.name) is not None and index not in table.columns:
+        known = request.layout.headers
+        names = [name for quantity in known.keys() - {"label", "year"} for name in known[quantity]]
+        if normalise(str(index)) in map(normalise, names):
+            raise TableError(f"the index {index!r} is not read; call reset_index() first")
+
+
+def _of_each(task: Callable[[Any], Any], placed: Any) -> Any:
+    return dask.compute(*map(dask.delayed(task), placed.to_delayed()))
 
 
 def _with_positions(rows: Any, partition_info: Mapping[str, int] | None = None) -> Any:
@@ -84,18 +71,18 @@ def _with_positions(rows: Any, partition_info: Mapping[str, int] | None = None) 
 
 
 def _head(placed: Any) -> Any:
-    """The rows from which a single process learns the decimal mark."""
-    heads = placed.map_partitions(lambda rows: rows[:ROWS_FOR_NOTATION].copy(), meta=placed._meta)
+    """The rows from which a single process decides."""
+    heads = placed.map_partitions(lambda rows: rows[: deciding.HEAD_ROWS].copy(), meta=placed._meta)
     count = 1
-    while len(head := heads.partitions[:count].compute()) < ROWS_FOR_NOTATION:
+    while len(head := heads.partitions[:count].compute()) < deciding.HEAD_ROWS:
         if count >= placed.npartitions:
             break
         count *= 8
-    return head[:ROWS_FOR_NOTATION]
+    return head[: deciding.HEAD_ROWS]
 
 
 def _in_table_order(rows: Any) -> Any:
-    return rows.sort_values(POSITION).drop(columns=_UNIT)
+    return rows.sort_values(POSITION).drop(columns=UNIT)
 
 
 def _sent_back(scored: Any, partitions: int) -> Any:
@@ -109,9 +96,9 @@ def _sent_back(scored: Any, partitions: int) -> Any:
 
 def _with_labels(rows: Any) -> Any:
     """Columns for the index, and for the order of rows from one source, such as its steps."""
-    return rows.assign(**{_INDEX: rows.index, _UNIT: np.arange(len(rows))})
+    return rows.assign(**{_INDEX: rows.index, UNIT: np.arange(len(rows))})
 
 
 def _restored(rows: Any, index_name: str | None) -> Any:
-    rows = rows.sort_values([POSITION, _UNIT]).drop(columns=_UNIT)
+    rows = rows.sort_values([POSITION, UNIT]).drop(columns=UNIT)
     return rows.set_index(_INDEX).rename_axis(index_name)

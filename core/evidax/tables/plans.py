@@ -1,6 +1,7 @@
 """What a caller asks of a table, and the jobs that a reader makes of it."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,12 +10,16 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from evidax.tables.headers import normalise
-from evidax.tables.layouts import layout_of
+from evidax.tables.layouts import Layout, layout_of
+from evidax.tables.naming import composed
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.analysis import Analysis
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.jobs import Job, make_job
-from evidax.vocabulary.problems import Cause
+from evidax.vocabulary.problems import ArgumentError, Cause
+
+# Options of a reader that name the columns of a quantity.
+_NAMING_OPTIONS = {"label": "label", "group": "group", "cluster": "cluster", "response": "value"}
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,12 @@ class Request:
     options: Mapping[str, Any]  # of the analysis; a reader may add what the table tells
     settings: Mapping[str, float]  # values for all rows, which take the place of a column
     reading: Any  # the reader's own options
-    columns: Mapping[str, str]  # quantities whose headers the caller named
+    columns: Mapping[str, Any]  # quantities whose headers the caller named
     sensitivity: Mapping[str, Any] | None = None  # the options of one around this analysis
+
+    @property
+    def layout(self) -> Layout:
+        return layout_of(self.analysis)
 
     def job(
         self, columns: Mapping[str, ArrayLike], group: ArrayLike | None = None, **options: Any
@@ -32,11 +41,47 @@ class Request:
         chosen = self.analysis.options(**{**self.options, **options})
         return make_job(self.analysis, chosen, columns, group)
 
-    def known_headers(self) -> set[str]:
-        """The normalised names by which a file's header row is recognised."""
-        names = [name for names in layout_of(self.analysis).headers.values() for name in names]
-        names += [*self.columns.values(), *getattr(self.reading, "predictors", ())]
-        return set(map(normalise, names)) - {""}
+    def named_columns(self) -> dict[str, list[str]]:
+        """The headers that the caller gave for each quantity, by whichever option."""
+        by_option = {q: getattr(self.reading, name, None) for name, q in _NAMING_OPTIONS.items()}
+        named = {**self.columns, **{q: given for q, given in by_option.items() if given}}
+        return {
+            quantity: [
+                str(h or "") for h in (given if isinstance(given, list | tuple) else [given])
+            ]
+            for quantity, given in named.items()
+        }
+
+    def listed_columns(self) -> list[str]:
+        """What may be the headers of further columns of numbers."""
+        lists = (getattr(self.reading, name, ()) for name in ("predictors", "conditions"))
+        return [str(header) for headers in lists for header in headers]
+
+    def knows(self, text: str) -> bool:
+        """Whether a text could head a column, by which a file's header is told from a title."""
+        key = normalise(text)
+        return key in self._known_keys or composed(key)[0] in self.layout.headers
+
+    @functools.cached_property
+    def _known_keys(self) -> set[str]:
+        every = (
+            *self.layout.headers.values(),
+            *self.named_columns().values(),
+            self.listed_columns(),
+        )
+        return {normalise(name) for names in every for name in names} - {""}
+
+    def ignored(self, reason: str, *flags: str) -> ArgumentError | None:
+        """The error for the first of these flags that was given, if any was."""
+        for flag in flags:
+            value = getattr(self.reading, flag, None)
+            if value is not None and value is not False and value != ():
+                return ArgumentError(flag, f"would be ignored, as {reason}")
+        return None
+
+    def forbid(self, reason: str, *flags: str) -> None:
+        if error := self.ignored(reason, *flags):
+            raise error
 
     def read_settings(self, sheet: Sheet, groups: Indices | None = None) -> dict[str, Any]:
         """Each setting as given, or from its column: per row, or per group of rows."""
@@ -53,6 +98,7 @@ class Request:
 class Part(NamedTuple):
     job: Job[Any]
     rows: Indices | None = None  # the rows of the output that it fills, if not all
+    studies: Indices | None = None  # in a pooled analysis, the table's rows that it holds
 
 
 @dataclass(frozen=True)
@@ -62,14 +108,19 @@ class Plan:
     A job must hold NaN in rows with `problems`, so that they are not scored.
     """
 
-    parts: list[Part]
+    parts: Sequence[Part]
     problems: Mapping[Cause, Mask]  # by row of `front`, or by study in a pooled analysis
     front: pa.Table | None = None  # the output's first columns; None for the input's own rows
-    derived: Mapping[str, Floats] = field(default_factory=dict)  # inputs that the table lacked
+    units: Indices | None = None  # for each row of the table, its row of `front`, or −1
+    derived: Mapping[str, Any] = field(default_factory=dict)  # inputs that the table lacked
+    refusal: ValueError | None = None  # to be raised, unless other pieces of the table have none
 
 
 def first_rows(groups: Indices) -> Indices:
-    return np.unique(groups, return_index=True)[1]
+    """Where each group first appears. Rows of group −1 belong to none."""
+    first = np.full(groups.max(initial=-1) + 2, len(groups))
+    np.minimum.at(first, groups, np.arange(len(groups)))
+    return first[:-1]
 
 
 def one_per_group(sheet: Sheet, quantity: str, values: Floats, groups: Indices) -> Floats:
@@ -87,7 +138,7 @@ def by_group(problems: Mapping[Cause, Mask], groups: Indices) -> dict[Cause, Mas
     count = groups.max(initial=-1) + 1
     found, seen = {}, np.zeros(count, bool)
     for cause, rows in problems.items():
-        found[cause] = (np.bincount(groups[rows], minlength=count) > 0) & ~seen
+        found[cause] = (np.bincount(groups[rows & (groups >= 0)], minlength=count) > 0) & ~seen
         seen |= found[cause]
     return {cause: mask for cause, mask in found.items() if mask.any()}
 

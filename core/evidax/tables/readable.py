@@ -30,11 +30,11 @@ def columns(table: pa.Table, scored: Scored) -> list[Column]:
         shown = [_as_is(table, index, is_text=True) for index in range(own)]
     else:
         if sheet.has("label"):
-            shown = [_as_is(table, sheet.names.index(sheet.header("label")), is_text=True)]
+            shown = [_as_is(table, i, is_text=True) for i in sheet.decision.columns["label"]]
         else:
             shown = [Column("row", [str(row + 1) for row in range(len(table))])]
-        used = {header for quantity, header in sheet.used.items() if quantity != "label"}
-        shown += [_as_is(table, i) for i, header in enumerate(sheet.names) if header in used]
+        used = {i for quantity, places in sheet.used.items() if quantity != "label" for i in places}
+        shown += [_as_is(table, index) for index in range(own) if index in used]
 
     for index in range(own, table.num_columns):
         name = table.column_names[index]

@@ -2,19 +2,21 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from evidax.tables import outputs
-from evidax.tables.layouts import layout_of
+from evidax.tables import deciding, outputs
+from evidax.tables.decision import Decision
 from evidax.tables.numbers import Notation
-from evidax.tables.plans import Part, Request
-from evidax.tables.readers.t_tests import is_raw
-from evidax.tables.sheet import Sheet
+from evidax.tables.plans import Part, Plan, Request
+from evidax.tables.readers import signs
+from evidax.tables.sheet import Grid, Sheet
 from evidax.tables.summary import Summary, counted
 from evidax.vocabulary.catalog import sensitivity
+from evidax.vocabulary.columns import Indices
 from evidax.vocabulary.jobs import Job
 from evidax.vocabulary.results import Result
 
@@ -27,8 +29,10 @@ class Scored:
 
     front: pa.Table | None
     added: pa.Table
+    sources: Indices | None  # for each row of `front`, the first row of the batch that it is from
     sheet: Sheet
-    parts: list[Part]
+    plan: Plan
+    parts: Sequence[Part]
     results: list[Result]
 
 
@@ -38,57 +42,67 @@ def run_here(job: Job[Any]) -> Any:
     return engine.run(job)
 
 
-def open_sheet(
-    request: Request,
-    names: Sequence[str],
-    cells: Callable[[int], Any],
-    rows: int,
-    notation: Notation,
-) -> Sheet:
-    return Sheet(names, cells, rows, layout_of(request.analysis).headers, request.columns, notation)
+def read_table(request: Request, grid: Grid, decision: Decision) -> tuple[Sheet, Plan]:
+    """For a whole table, or the first batch of one."""
+    sheet = deciding.open_sheet(request, grid, decision)
+    if deciding.needs_survey(decision):
+        sheet.decision = deciding.settled(decision, deciding.survey(sheet))
+    plan = convert(request, sheet)
+    if plan.refusal is not None:
+        raise plan.refusal
+    return sheet, plan
 
 
-def is_row_wise(request: Request, sheet: Sheet) -> bool:
-    """Whether each row is scored by itself, so that the table can be taken in any pieces."""
-    reader = layout_of(request.analysis).reader
-    return reader == "plain.read" or (reader.startswith("t_tests") and not is_raw(sheet))
+def convert(request: Request, sheet: Sheet) -> Plan:
+    with np.errstate(all="ignore"):  # what is not finite ends as a status
+        plan: Plan = request.layout.load().convert(sheet, request)
+    return replace(plan, refusal=sheet.refusal() or plan.refusal)
 
 
-def score_sheet(request: Request, sheet: Sheet, run: Runner, summary: Summary) -> Scored:
-    plan = layout_of(request.analysis).load()(sheet, request)
+def score_plan(request: Request, sheet: Sheet, plan: Plan, run: Runner, summary: Summary) -> Scored:
     parts = plan.parts
     if request.sensitivity is not None:
-        parts = [Part(sensitivity.around(job, **request.sensitivity), rows) for job, rows in parts]
+        parts = [p._replace(job=sensitivity.around(p.job, **request.sensitivity)) for p in parts]
     results = [run(part.job) for part in parts]
-    front, added, counts = outputs.tabulate(sheet, plan, parts, results)
+    tabulate = outputs.tabulate_pooled if request.analysis.pools else outputs.tabulate
+    front, sources, added, counts = tabulate(sheet, plan, parts, results)
     summary.add(sheet, results, counts, len(added))
-    if request.analysis.pools:
-        pools = counted(parts[0].job.rows, "meta-analysis", "meta-analyses")
-        summary.scope = f"{counted(sheet.rows, 'study', 'studies')} in {pools}"
+    if plan.front is not None and request.analysis.pools:
+        studies = counted(int(sheet.kept.sum()), "study", "studies")
+        summary.scope = f"{studies} in {counted(len(plan.front), 'meta-analysis', 'meta-analyses')}"
     elif plan.front is not None:
         studies = counted(len(plan.front), "study", "studies")
         summary.scope = f"{studies} from {counted(sheet.rows, 'row', 'rows')}"
-    return Scored(front, added, sheet, parts, results)
+    return Scored(front, added, sources, sheet, plan, parts, results)
 
 
 def score_batches(
     request: Request, batches: Iterable[pa.Table], notation: Notation, run: Runner, summary: Summary
 ) -> Iterator[tuple[pa.Table, Scored]]:
     """Each output table with its outcome. Rows that are scored together are gathered first."""
-
-    def sheet_of(table: pa.Table) -> Sheet:
-        return open_sheet(request, table.column_names, table.column, len(table), notation)
-
-    batches = iter(batches)
-    first = next(batches)
-    batches = itertools.chain([first], batches)
-    if not is_row_wise(request, sheet_of(first)):
-        batches = iter([pa.concat_tables(batches)])
-    del first
-    for batch in batches:
-        scored = score_sheet(request, sheet_of(batch), run, summary)
+    for batch, sheet, plan in _read_batches(request, iter(batches), notation):
+        scored = score_plan(request, sheet, plan, run, summary)
         front = batch if scored.front is None else scored.front
         names = outputs.make_room(front.column_names, scored.added.column_names, summary)
         fields = [field.with_name(name) for field, name in zip(front.schema, names, strict=True)]
         schema = pa.schema([*fields, *scored.added.schema])
         yield pa.table([*front.columns, *scored.added.columns], schema=schema), scored
+
+
+def _read_batches(
+    request: Request, batches: Iterator[pa.Table], notation: Notation
+) -> Iterator[tuple[pa.Table, Sheet, Plan]]:
+    batch = next(batches)
+    while len(batch) < deciding.HEAD_ROWS and (more := next(batches, None)) is not None:
+        batch = pa.concat_tables([batch, more])
+    decision = deciding.decide(request, Grid.of(batch), notation)
+    if decision.unit:
+        batch = pa.concat_tables(itertools.chain([batch], batches))
+    sheet, plan = read_table(request, Grid.of(batch), decision)
+    decision, were_flipped = sheet.decision, signs.has_flips(sheet)
+    yield batch, sheet, plan
+    for batch in batches:
+        sheet = deciding.open_sheet(request, Grid.of(batch), decision)
+        sheet.decision = decision = signs.continued(sheet, were_flipped)
+        were_flipped = were_flipped or signs.has_flips(sheet)
+        yield batch, sheet, convert(request, sheet)

@@ -1,21 +1,37 @@
-"""A batch of a table's rows, seen as quantities: finds their columns and records what it read."""
+"""Rows of a table under a decision: gives their quantities, and records what became of them."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import copy
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evidax.tables.cells import as_labels, as_text, matches, plain
+from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
-from evidax.tables.headers import DESIGN_HINTS, Headers, keys, normalise
-from evidax.tables.numbers import Notation, matches
+from evidax.tables.headers import JOINED, keys
+from evidax.tables.numbers import Parsed
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
 
-ROWS_FOR_NOTATION = 2000  # enough to see a decimal mark, and few enough to cost nothing
-_NO_LABEL = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", ".")  # "None" may be a dose
+
+class Grid(NamedTuple):
+    """A table's cells. A column is fetched when it is needed, as that may mean converting it."""
+
+    names: Sequence[str]
+    column: Callable[[int], Any]
+    rows: int
+
+    @classmethod
+    def of(cls, table: pa.Table) -> "Grid":
+        return cls(table.column_names, table.column, len(table))
+
+    def head(self, rows: int) -> "Grid":
+        return Grid(self.names, lambda index: self.column(index)[:rows], min(rows, self.rows))
 
 
 class Caution(str):
@@ -23,99 +39,215 @@ class Caution(str):
 
 
 class Sheet:
-    """`chosen` maps quantities to the headers that the user named; "" means: use no column."""
+    def __init__(self, grid: Grid, decision: Decision) -> None:
+        self.decision, self.names, self.rows = decision, decision.headers, grid.rows
+        self.column = functools.cache(lambda index: plain(grid.column(index)))
+        self._parsed: dict[tuple[int, bool], Parsed] = {}
+        self._labels: dict[tuple[int, ...], tuple[Indices, pa.Array]] = {}
+        self._start_record()
 
-    def __init__(
-        self,
-        names: Sequence[str],
-        cells: Callable[[int], Any],
-        rows: int,
-        known: Headers,
-        chosen: Mapping[str, str],
-        notation: Notation,
-    ) -> None:
-        self.names, self.rows, self.notation = list(names), rows, notation
-        self._cells, self._known = cells, dict(known)
-        self._chosen = {self._quantity(key): self._index(name) for key, name in chosen.items()}
-        self._keys = keys(self.names)
-        self._found: dict[str, list[int]] = {}
-        self.used: dict[str, str] = {}
+    def _start_record(self) -> None:
+        self.used: dict[str, tuple[int, ...]] = {}
+        self.checked: set[int] = set()
         self.problems: dict[Cause, Mask] = {}
-        self.notes: dict[str, int | None] = {}  # with how many rows each is about, if not all
-        self.unsigned = np.zeros(rows, bool)  # rows whose statistic is only a magnitude
-        self._has_notation = False
+        self.refusals: list[Cause] = []
+        self.left_out: dict[Cause, Mask] = {}
+        self.notes: dict[str, Mask | None] = {}  # with the rows that each is about, if not all
+        self.unsigned = np.zeros(self.rows, bool)  # rows whose statistic is only a magnitude
 
-    def choose(self, headers: Mapping[str, str]) -> None:
-        """Take these columns for these quantities, which may be new ones such as predictors."""
-        self._chosen |= {quantity: self._index(header) for quantity, header in headers.items()}
+    def trial(self, **columns: tuple[int, ...]) -> "Sheet":
+        """The same rows with a record of their own, on which a route can be tried."""
+        trial = copy.copy(self)
+        trial.decision = self.decision.with_columns(**columns)
+        trial._start_record()
+        return trial
 
-    def derived(self, table: pa.Table, known: Headers) -> "Sheet":
-        """A sheet for a summary of this one, whose columns are named after their quantities."""
-        sheet = Sheet(table.column_names, table.column, len(table), known, {}, Notation({"."}))
-        sheet.notes = self.notes
-        return sheet
+    def adopt(self, trial: "Sheet", rows: Mask) -> None:
+        """Take over a trial's record for the rows that take its route."""
+        if not rows.any():
+            self.checked |= {index for own in trial.used.values() for index in own}
+            return
+        for quantity, own in trial.used.items():
+            self.used[quantity] = tuple(dict.fromkeys((*self.used.get(quantity, ()), *own)))
+        self.checked |= trial.checked
+        self.refusals += trial.refusals
+        self.unsigned = self.unsigned | (trial.unsigned & rows)
+        for cause, some in trial.problems.items():
+            self.reject(cause, some & rows)
+        for text, about in trial.notes.items():
+            self.note(text, None if about is None else about & rows)
 
     def has(self, *quantities: str) -> bool:
-        return all(self._candidates(quantity) for quantity in quantities)
+        return all(quantity in self.decision.columns for quantity in quantities)
+
+    def has_any(self, *quantities: str) -> bool:
+        return any(map(self.has, quantities))
 
     def header(self, quantity: str) -> str:
-        return self.names[self._candidates(quantity)[0]]
+        return self.names[self.decision.columns[quantity][0]]
 
     def is_chosen(self, quantity: str) -> bool:
-        return self._chosen.get(quantity) is not None
+        return quantity in self.decision.chosen and self.has(quantity)
 
     def is_ignored(self, quantity: str) -> bool:
-        return quantity in self._chosen and self._chosen[quantity] is None
+        return quantity in self.decision.chosen and not self.has(quantity)
 
     def lacks(self, wanted: str) -> TableError:
         found = ", ".join(repr(name) for name in self.names[:60])
-        named = [key for key in self._keys if key]
+        named = [key for key in keys(self.names) if key]
         by_place = "; as headers repeat, give its position, as in --column 'n1=#4'"
         return TableError(
             f"found no column for {wanted}. The columns are {found}; name the right one with "
             f"--column QUANTITY=HEADER{by_place if len(set(named)) < len(named) else ''}"
         )
 
-    def ambiguous(self, what: str, first: str, second: str) -> TableError:
-        return TableError(
+    def rivalry(self, what: str, first: str, second: str) -> str:
+        return (
             f"columns {self.header(first)!r} and {self.header(second)!r} could both be {what}; "
             f"leave one out with --column {first}= or --column {second}="
         )
 
     def cells(self, quantity: str) -> pa.Array:
-        """The quantity's column, as text or as numbers."""
-        first, *others = self._candidates(quantity)
-        if others:
-            apart = f"; for two groups, name {quantity}1 and {quantity}2"
-            raise TableError(
-                f"columns {self.names[first]!r} and {self.names[others[0]]!r} could both be "
-                f"{quantity}; choose with --column {quantity}=HEADER, or by position, as in #2"
-                f"{apart if f'{quantity}2' in self._known else ''}"
-            )
-        self.used[quantity] = self.names[first]
-        return self._plain(first)
+        """The quantity's column, as text or as numbers. Several that were named are joined."""
+        first, *others = self._use(quantity)
+        if not others:
+            return self.column(first)
+        parts = (as_labels(self.column(index)) for index in (first, *others))
+        return pc.binary_join_element_wise(*parts, " ")
 
     def numbers(self, quantity: str, rows: Mask | bool = True, *, count: bool = False) -> Floats:
         """NaN for an absent column or an empty cell. Other text makes one of `rows` a bad one."""
         if not self.has(quantity) or not np.any(rows):
             return np.full(self.rows, np.nan)
-        return self.parse(self.cells(quantity), quantity, rows, count=count)
+        (index,) = self._use(quantity)
+        return self._screened(self._parse(index, count), quantity, rows, count)
+
+    def parse(self, cells: pa.Array, quantity: str, rows: Mask | bool = True) -> Floats:
+        """As `numbers`, for texts that were cut out of cells."""
+        return self._screened(self.decision.notation.parse(cells, quantity, False), quantity, rows)
 
     def peek(self, quantity: str) -> Floats:
-        """Numbers for a cross-check, or NaN. It rejects no row, and lists no column as used."""
-        if len(found := self._candidates(quantity)) == 1:
-            self._learn_notation()
-            with contextlib.suppress(TableError):
-                return self.notation.parse(self._plain(found[0]), "", is_count=False).values
+        """Numbers for a cross-check, or NaN. It rejects no row."""
+        own = self.decision.columns.get(quantity, ())
+        if len(own) != 1:
+            return np.full(self.rows, np.nan)
+        self.checked.add(own[0])
+        return self.glance(own[0])
+
+    def glance(self, index: int) -> Floats:
+        """Whatever numbers a column holds. It leaves no record."""
+        with contextlib.suppress(TableError):
+            return self._parse(index, False).values
         return np.full(self.rows, np.nan)
 
-    def parse(
-        self, cells: pa.Array, quantity: str, rows: Mask | bool = True, *, count: bool = False
+    def lookalikes(self, quantity: str) -> Iterator[tuple[int, Floats]]:
+        """Each column with numbers whose header only resembles the quantity's."""
+        for index in self.decision.lookalikes.get(quantity, ()):
+            if not np.isnan(values := self.glance(index)).all():
+                yield index, values
+
+    def labels(self, quantity: str) -> tuple[Indices, pa.Array]:
+        """A number for each row's text, in order of first appearance, and the distinct texts."""
+        if not self.has(quantity):
+            return np.zeros(self.rows, np.intp), pa.array([""])
+        return self.labels_at(*self._use(quantity))
+
+    def labels_at(self, *indices: int) -> tuple[Indices, pa.Array]:
+        if indices not in self._labels:
+            if len(indices) == 1:  # only the distinct cells need to become text
+                distinct = self.column(indices[0]).dictionary_encode("encode")
+                encoded = as_labels(distinct.dictionary).dictionary_encode()
+                numbers = np.asarray(encoded.indices, np.intp)[np.asarray(distinct.indices)]
+                self._labels[indices] = numbers, encoded.dictionary
+            else:
+                parts = (as_labels(self.column(index)) for index in indices)
+                encoded = pc.binary_join_element_wise(*parts, "\x1f").dictionary_encode()
+                texts = pc.replace_substring(encoded.dictionary, "\x1f", " ")
+                self._labels[indices] = np.asarray(encoded.indices, np.intp), texts
+        return self._labels[indices]
+
+    def classify(self, quantity: str, meaning: Callable[[str], float]) -> Floats:
+        """For columns with few distinct texts: `meaning` is called for each."""
+        numbers, texts = self.labels(quantity)
+        return np.array([meaning(text.casefold()) for text in texts.to_pylist()], float)[numbers]
+
+    def matches(self, quantity: str, pattern: str) -> Mask:
+        """The rows where the quantity matches, in any letter case. It leaves no record."""
+        found = np.zeros(self.rows, bool)
+        for index in self.decision.columns.get(quantity, ()):
+            found |= matches(as_text(self.column(index)), f"(?i){pattern}")
+        return found
+
+    def reject(self, cause: Cause, rows: Mask) -> None:
+        """Make rows bad ones. A row keeps the first cause that it gets."""
+        if rows.any() and (fresh := rows & ~self.rejected).any():
+            self.problems[cause] = self.problems.get(cause, False) | fresh
+
+    def refuse(self, cause: Cause, rows: Mask) -> None:
+        """Reject rows for a reason that is the table's fault if no other row is left."""
+        self.reject(cause, rows)
+        self.refusals.append(cause)
+
+    def leave_out(self, cause: Cause, rows: Mask) -> None:
+        """Rows that belong to no analysis, and are no problem."""
+        if (fresh := rows & self.kept).any():
+            self.left_out[cause] = self.left_out.get(cause, False) | fresh
+
+    @property
+    def rejected(self) -> Mask:
+        return self._any(list(self.problems.values()))
+
+    @property
+    def kept(self) -> Mask:
+        return ~self._any(list(self.left_out.values()))
+
+    def refusal(self) -> TableError | None:
+        """The error for rows that were all refused."""
+        causes = [cause for cause in self.problems if cause in self.refusals]
+        if not causes or (self.kept & ~self._any([self.problems[c] for c in causes])).any():
+            return None
+        return TableError(causes[0].message)
+
+    def note(self, text: str, rows: Mask | None = None) -> None:
+        """Tell the reader something about the whole table, or about some rows if there are any."""
+        if rows is None:
+            self.notes[text] = None
+        elif rows.any():
+            before = self.notes.get(text)
+            self.notes[text] = rows if before is None else before | rows
+
+    def caution(self, text: str, rows: Mask | None = None) -> None:
+        self.note(Caution(text), rows)
+
+    def _any(self, masks: list[Mask]) -> Mask:
+        return functools.reduce(np.logical_or, masks, np.zeros(self.rows, bool))
+
+    def _use(self, quantity: str) -> tuple[int, ...]:
+        first, *others = own = self.decision.columns[quantity]
+        if others and not (quantity in JOINED and quantity in self.decision.chosen):
+            apart = f"; for two groups, name {quantity}1 and {quantity}2"
+            raise TableError(
+                f"columns {self.names[first]!r} and {self.names[others[0]]!r} could both be "
+                f"{quantity}; choose with --column {quantity}=HEADER, or by position, as in #2"
+                f"{apart if quantity in ('n', 'mean', 'sd') else ''}"
+            )
+        self.used[quantity] = own
+        return own
+
+    def _parse(self, index: int, count: bool) -> Parsed:
+        if (index, count) not in self._parsed:
+            notation = self.decision.notation
+            self._parsed[index, count] = notation.parse(
+                self.column(index), self.names[index], count
+            )
+        return self._parsed[index, count]
+
+    def _screened(
+        self, parsed: Parsed, quantity: str, rows: Mask | bool, count: bool = False
     ) -> Floats:
-        self._learn_notation()
-        header = self.used.get(quantity, quantity)
-        values, bound, unreadable, doubtful = self.notation.parse(cells, header, count)
+        values, bound, unreadable, doubtful = parsed
         if doubtful.any() and quantity != "df":
+            header = self.header(quantity) if self.has(quantity) else quantity
             self.caution(
                 f"In {header!r}, a number like 1,234 or 1.234 was taken for over a thousand, since "
                 "other numbers have the other decimal mark",
@@ -131,111 +263,3 @@ class Sheet:
             if mask.any():
                 self.reject(Cause(f"{quantity}_{name}", f"{quantity} {message}"), mask & rows)
         return values
-
-    def labels(self, quantity: str) -> tuple[Indices, pa.Array]:
-        """A number for each row's text, in order of first appearance, and the distinct texts."""
-        if not self.has(quantity):
-            return np.zeros(self.rows, np.intp), pa.array([""])
-        text = pc.utf8_trim_whitespace(self.cells(quantity).cast(pa.string()).fill_null(""))
-        encoded = text.dictionary_encode()
-        return np.asarray(encoded.indices, np.intp), encoded.dictionary
-
-    def classify(self, quantity: str, meaning: Callable[[str], float]) -> Floats:
-        """For columns with few distinct texts: `meaning` is called for each."""
-        numbers, texts = self.labels(quantity)
-        return np.array([meaning(text.casefold()) for text in texts.to_pylist()], float)[numbers]
-
-    def matches(self, quantity: str, pattern: str) -> Mask:
-        numbers, texts = self.labels(quantity)
-        return matches(texts, f"(?i){pattern}")[numbers]
-
-    def mentions(self, quantity: str, pattern: str) -> bool:
-        """Whether any cell matches. Unlike `classify`, it is quick where all cells differ."""
-        found = (pc.unique(self._plain(index)) for index in self._candidates(quantity))
-        return any(
-            pc.any(pc.match_substring_regex(c.cast(pa.string()), pattern, ignore_case=True)).as_py()
-            for c in found
-        )
-
-    def reject(self, cause: Cause, rows: Mask) -> None:
-        """Make rows bad ones. A row keeps the first cause that it gets."""
-        if rows.any() and (fresh := rows & ~self.rejected).any():
-            self.problems[cause] = self.problems.get(cause, False) | fresh
-
-    @property
-    def rejected(self) -> Mask:
-        return np.asarray(
-            np.logical_or.reduce([np.zeros(self.rows, bool), *self.problems.values()])
-        )
-
-    def note(self, text: str, rows: Mask | None = None) -> None:
-        """Tell the reader something about the whole table, or about some rows if there are any."""
-        if rows is None:
-            self.notes[text] = None
-        elif count := np.count_nonzero(rows):
-            self.notes[text] = int(count)
-
-    def caution(self, text: str, rows: Mask | None = None) -> None:
-        self.note(Caution(text), rows)
-
-    def _candidates(self, quantity: str) -> list[int]:
-        if quantity in self._chosen:
-            return [] if (index := self._chosen[quantity]) is None else [index]
-        if quantity not in self._found:
-            wanted = dict.fromkeys(map(normalise, self._known.get(quantity, ())))
-            self._found[quantity] = [
-                index for name in wanted for index, key in enumerate(self._keys) if key == name
-            ]
-        found = self._found[quantity]
-        if quantity == "label":  # the most telling name will do, and it may serve twice
-            return found[:1]
-        return sorted(index for index in found if index not in self._chosen.values())
-
-    def _quantity(self, key: str) -> str:
-        for quantity, names in (*((q, (q,)) for q in self._known), *self._known.items()):
-            if normalise(key) in map(normalise, names):
-                return quantity
-        raise TableError(f"{key!r} is not a quantity here; these are: {', '.join(self._known)}")
-
-    def _index(self, header: str) -> int | None:
-        if not header:
-            return None
-        exact = [i for i, name in enumerate(self.names) if name == header]
-        found = exact or [i for i, n in enumerate(self.names) if normalise(n) == normalise(header)]
-        if not exact and header[0] == "#" and header[1:].isdecimal():  # where headers repeat
-            found = [i for i in range(len(self.names)) if i + 1 == int(header[1:])]
-        if len(found) != 1:
-            listed = ", ".join(map(repr, self.names[:60]))
-            raise TableError(f"{len(found) or 'no'} columns are called {header!r} among {listed}")
-        return found[0]
-
-    def _plain(self, index: int, rows: int | None = None) -> pa.Array:
-        cells = self._cells(index)[:rows]
-        if isinstance(cells, pa.ChunkedArray):
-            cells = cells.combine_chunks()
-        if pa.types.is_dictionary(cells.type):
-            cells = cells.dictionary_decode()
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-            return cells
-        try:
-            return cells.cast(pa.float64() if pa.types.is_decimal(cells.type) else pa.string())
-        except pa.ArrowException:
-            raise TableError(f"column {self.names[index]!r} holds {cells.type}") from None
-
-    def _learn_notation(self) -> None:
-        if self._has_notation:
-            return
-        self._has_notation = True
-        numeric = (self._known.keys() | self._chosen.keys()) - _TEXT_QUANTITIES
-        for index in {index for quantity in numeric for index in self._candidates(quantity)}:
-            if pa.types.is_string((cells := self._plain(index, ROWS_FOR_NOTATION)).type):
-                self.notation.learn(cells)
-
-
-def are_blank(texts: pa.Array) -> Mask:
-    """Which of these labels stand for none."""
-    return np.asarray(pc.is_in(texts, pa.array(_NO_LABEL)))
-
-
-# Study "1.1" or condition "2,5" says nothing about how the table writes numbers.
-_TEXT_QUANTITIES = {"label", "study", "condition", "subject", "group", "cluster", *DESIGN_HINTS}

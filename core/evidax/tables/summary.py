@@ -5,11 +5,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from evidax.tables.decision import Decision
 from evidax.tables.sheet import Caution, Sheet
 from evidax.vocabulary.problems import Cause, summarise
 from evidax.vocabulary.results import Result
 
 _MOST_METHODS = 5  # a file may hold a hypothesis for each study
+_MOST_LISTED = 30  # of the unused columns
 
 
 @dataclass
@@ -18,19 +22,27 @@ class Summary:
     scope: str = ""  # what the input's rows made up, where they are not scored one by one
     results: int = 0  # fewer than rows, where each study of a meta-analysis has its own
     columns: dict[str, str] = field(default_factory=dict)  # the header of each quantity used
+    decision: Decision | None = None  # how the table was read
     methods: dict[str, None] = field(default_factory=dict)
     notes: dict[str, int | None] = field(default_factory=dict)  # with their numbers of rows
     remarks: Counter[str] = field(default_factory=Counter)  # of the results
     problems: Counter[Cause] = field(default_factory=Counter)
+    _used: set[int] = field(default_factory=set)
+    _checked: set[int] = field(default_factory=set)
 
     def add(
         self, sheet: Sheet, results: Sequence[Result], problems: Mapping[Cause, int], rows: int
     ) -> None:
         self.rows += rows
-        self.columns |= {q: header for q, header in sheet.used.items() if q != "label"}
+        self.decision = sheet.decision
+        for quantity, own in sheet.used.items():
+            if quantity != "label":
+                self.columns[quantity] = " + ".join(sheet.names[index] for index in own)
+        self._used.update(*sheet.used.values(), sheet.decision.columns.get("label", ()))
+        self._checked |= sheet.checked
         self.problems.update(problems)
-        for text, count in sheet.notes.items():
-            self.note(text, count)
+        for text, about in sheet.notes.items():
+            self.note(text, None if about is None else int(np.count_nonzero(about)))
         for result in results:
             self.results += math.prod(result.shape)
             self.methods[result.method] = None
@@ -40,6 +52,30 @@ class Summary:
     def note(self, text: str, rows: int | None = None) -> None:
         self.notes[text] = None if rows is None else rows + (self.notes.get(text) or 0)
 
+    @property
+    def checked(self) -> list[str]:
+        """The headers of the columns that were only compared with those that were used."""
+        only = self._checked - self._used
+        return [header for i, header in self._headers() if i in only]
+
+    @property
+    def unused(self) -> list[str]:
+        accounted = self._used | self._checked
+        return [header for i, header in self._headers() if i not in accounted]
+
+    def other_columns(self) -> list[str]:
+        """A sentence each on the checked and the unused columns, where there are any."""
+        sentences = []
+        for title, headers in (("Checked against", self.checked), ("Not used", self.unused)):
+            more = f" and {len(headers) - _MOST_LISTED:,} more" * (len(headers) > _MOST_LISTED)
+            if headers:
+                sentences.append(f"{title}: {', '.join(map(repr, headers[:_MOST_LISTED]))}{more}.")
+        return sentences
+
+    def _headers(self) -> list[tuple[int, str]]:
+        headers = self.decision.headers if self.decision else ()
+        return [(index, header or f"#{index + 1}") for index, header in enumerate(headers)]
+
     def problem_line(self) -> str:
         return summarise(self.problems, self.rows)
 
@@ -47,6 +83,7 @@ class Summary:
         used = ", ".join(f"{quantity} = {header!r}" for quantity, header in self.columns.items())
         return [
             f"Columns: {used}.",
+            *self.other_columns(),
             *list(self.methods)[:_MOST_METHODS],
             *self.sentences(),
             self._outcome(),

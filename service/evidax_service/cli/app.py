@@ -1,7 +1,7 @@
 """`evidax`: a command for each analysis, and `serve`."""
 
 import gc
-import os
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -26,11 +26,9 @@ class _WithoutPandas:
 def main() -> None:
     sys.meta_path.insert(0, _WithoutPandas())
     gc.set_threshold(10_000)  # importing and tracing make many objects and little garbage
-    try:
-        build(sys.argv[1:])(prog_name="evidax")
-    except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack χ or −
+        sys.stdout.reconfigure(errors="replace")
+    build(sys.argv[1:])(prog_name="evidax")
 
 
 def build(arguments: Sequence[str]) -> typer.Typer:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from evidax.plots import kinds, report
 from evidax.plots.batch import Batch, from_table
-from evidax.tables.files import sinks
+from evidax.tables.files.drafts import whole_or_not_at_all
 from evidax.tables.scoring import Runner, Scored
 from evidax.tables.summary import Summary
 from evidax.vocabulary.problems import ArgumentError
@@ -43,10 +43,10 @@ def write(
     batch = from_table(scored, run)
     with contextlib.ExitStack() as files, _missing_letters_noted(summary):
         if to.plot is not None:
-            file = files.enter_context(sinks.whole_or_not_at_all(to.plot))
+            file = files.enter_context(whole_or_not_at_all(to.plot))
             file.write(_image(batch, to.figure or kinds.suitable(batch)[0], to.plot.suffix))
         if to.report is not None:
-            file = files.enter_context(sinks.whole_or_not_at_all(to.report))
+            file = files.enter_context(whole_or_not_at_all(to.report))
             name = "Standard input" if str(source_path) == "-" else source_path.name
             file.write(report.page(table, scored, summary, batch, name).encode(errors="replace"))
 

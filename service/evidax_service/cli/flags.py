@@ -3,6 +3,7 @@
 import contextlib
 import enum
 import inspect
+import os
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +17,7 @@ from evidax.vocabulary.problems import ArgumentError
 _choices: Any = enum.StrEnum  # typer takes choices as an enum
 
 MISTAKE = 2  # the exit status for a wrong option or an unreadable file, as for a usage error
+_CLOSED_PIPE = 141  # as a shell reports a program that SIGPIPE ended
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,8 @@ def _mistakes_reported(flags: Iterable[str]) -> Iterator[None]:
             f"--{error.argument.replace('_', '-')}" if error.argument in flags else error.argument
         )
         raise fail(f"{flag}: {error.message}") from None
-    except BrokenPipeError:
-        raise
+    except BrokenPipeError:  # as under `| head`; the last flush must not fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(_CLOSED_PIPE) from None
     except OSError as error:
         raise fail(f"{error.filename}: {error.strerror}" if error.filename else error) from None

@@ -1,6 +1,8 @@
 """From a file to its scored copy, a batch at a time."""
 
 import contextlib
+import os
+import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +13,7 @@ from typing import Any, BinaryIO, TypeVar
 import pyarrow as pa
 
 from evidax.tables.errors import TableError
-from evidax.tables.files import sinks
+from evidax.tables.files import drafts, sinks
 from evidax.tables.files.batches import Source
 from evidax.tables.files.sources import open_source
 from evidax.tables.plans import Request
@@ -27,6 +29,7 @@ from evidax_service.cli.settings import Input, Output, Scoring
 T = TypeVar("T")
 
 _STRICT_FAILURE = 1
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 def run(
@@ -45,7 +48,13 @@ def run(
     try:
         if to.output is not None:
             sinks.writer_for(to.output)  # or a figure would be written before the table is refused
-        with _opened(path) as file, runner_for(scoring) as runner, progress_bar(file) as bar:
+        with (
+            _drafts_discarded_on_signal(),
+            _opened(path) as file,
+            runner_for(scoring) as runner,
+            progress_bar(file) as bar,
+        ):
+            _protect(file, to)
             source = _source(file, request, given)
             batches = bar.following(_in_background(source.batches))
             if to.plot or to.report:
@@ -68,11 +77,38 @@ def run(
     _tell(summary)
 
 
-def _chosen(given: Input) -> dict[str, str]:
-    pairs = [entry.partition("=") for entry in given.column or ()]
-    if not all(equals for _, equals, _ in pairs):
-        raise ArgumentError("column", "is written QUANTITY=HEADER, such as t=MyColumn")
-    return {quantity.strip(): header.strip() for quantity, _, header in pairs}
+def _chosen(given: Input) -> dict[str, list[str]]:
+    chosen: dict[str, list[str]] = {}
+    for entry in given.column or ():
+        quantity, equals, header = entry.partition("=")
+        if not equals:
+            raise ArgumentError("column", "is written QUANTITY=HEADER, such as t=MyColumn")
+        chosen.setdefault(quantity.strip(), []).append(header.strip())
+    return chosen
+
+
+@contextlib.contextmanager
+def _drafts_discarded_on_signal() -> Iterator[None]:
+    """Unwinding would wait for the threads that read and score, so the process just ends."""
+
+    def end(number: int, frame: object) -> None:
+        drafts.discard_all()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    with contextlib.ExitStack() as handlers:
+        for number in filter(None, (signal.SIGTERM, getattr(signal, "SIGHUP", None))):
+            if signal.getsignal(number) == signal.SIG_DFL:  # not under nohup
+                handlers.callback(signal.signal, number, signal.signal(number, end))
+        yield
+
+
+def _protect(file: BinaryIO, to: Output) -> None:
+    """No output may take the input's place, by whatever name or link."""
+    for flag in ("output", "plot", "report"):
+        path = getattr(to, flag)
+        if path and path.is_file() and os.path.samestat(path.stat(), os.fstat(file.fileno())):
+            raise ArgumentError(flag, f"{path} is the input, which would be lost; name another")
 
 
 def _opened(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
@@ -80,15 +116,18 @@ def _opened(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
 
 
 def _source(file: BinaryIO, request: Request, given: Input) -> Source:
+    separator = given.separator and _SEPARATOR_NAMES.get(given.separator.lower(), given.separator)
+    if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+        raise ArgumentError("separator", "must be tab, space or one ASCII character such as ';'")
     try:
         source = open_source(
-            file, request.known_headers(), sheet=given.sheet, encoding=given.encoding
+            file, request.knows, sheet=given.sheet, encoding=given.encoding, separator=separator
         )
     except LookupError as error:
         raise ArgumentError("encoding", str(error)) from None
     if given.decimal is None:
         return source
-    marks = {"." if given.decimal == "point" else ","}
+    marks = frozenset("." if given.decimal == "point" else ",")
     return replace(source, notation=replace(source.notation, marks=marks, is_stated=True))
 
 
@@ -109,7 +148,7 @@ def _deliver(
     tables = (table for table, _ in outcomes)
     if to.output is not None and str(to.output) != "-":
         write = sinks.writer_for(to.output)
-        with sinks.whole_or_not_at_all(to.output) as file:
+        with drafts.whole_or_not_at_all(to.output) as file:
             write(_in_background(tables), file)
     elif to.output is None and sys.stdout.isatty():
         from evidax_service.cli import terminal

@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
-from evidax.tables.layouts import columns_in_words, layout_of
+from evidax.tables.layouts import layout_of
 from evidax.vocabulary import catalog
 from evidax.vocabulary.problems import ArgumentError
 from evidax_service.cli.commands import COMMANDS
@@ -43,7 +43,7 @@ def command(name: str, arguments: Sequence[str]) -> Callable[..., None]:
     general = (Input, Output, Scoring)
     own = _sensitivity_flags(arguments) if name == "sensitivity" else _analysis_flags(name)
     command = with_flags(score, [*own, *(flag for kind in general for flag in _flags(kind))])
-    reads = _AS_BASE if name == "sensitivity" else columns_in_words(catalog.load(name))
+    reads = _AS_BASE if name == "sensitivity" else f"{layout_of(catalog.load(name)).takes}."
     command.__doc__ = f"{catalog.SUMMARIES[name]}\n\n{reads}"
     return command
 

@@ -21,6 +21,9 @@ class Input:
     decimal: Literal["point", "comma"] | None = option(
         None, "The decimal mark, where it is unclear."
     )
+    separator: str | None = option(
+        None, "What separates the columns of a text file: one character, tab or space."
+    )
     sheet: str | None = option(None, "The worksheet, where several hold tables.")
     encoding: str | None = option(
         None, "The text's encoding, unless UTF-8, UTF-16 or Windows-1252."

@@ -5,8 +5,8 @@ import csv
 import functools
 import io
 import itertools
-from collections.abc import Iterable, Iterator, Set
-from typing import TextIO
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from evidax.tables.errors import TableError
 from evidax.tables.files.batches import Source, text_table
-from evidax.tables.files.header_row import ROWS_TO_SEARCH, HeaderRow, find_header
+from evidax.tables.files.header_row import ROWS_TO_SEARCH, HeaderRow, Known, find_header
 from evidax.tables.numbers import Notation
 
 _SEPARATORS = (",", ";", "\t", "|", " ")  # on a tie the first wins
@@ -22,14 +22,20 @@ _CHUNK_CHARACTERS = 8 << 20
 LONGEST_ROW = 4 << 20
 
 
-def read(text: TextIO, known: Set[str]) -> Source:
+class _Split(NamedTuple):
+    separator: str
+    header: HeaderRow
+    fitting: int  # how many of the first rows have the header's width
+
+
+def read(text: TextIO, known: Known, separator: str | None = None) -> Source:
     chunks = _chunks(text)
     first = next(chunks, "")
-    found = {s: header for s in _SEPARATORS if (header := _header(first, s, known)) is not None}
-    if not found:
+    tried = (_split(first, s, known) for s in ([separator] if separator else _SEPARATORS))
+    if not (splits := [split for split in tried if split is not None]):
         raise TableError("the file is empty")
-    separator = max(found, key=lambda s: found[s].fitness)
-    header, lines = found[separator], io.StringIO(first, newline="")
+    separator, header, _ = _most_regular(splits)
+    lines = io.StringIO(first, newline="")
     header.require_one_table()
     *_, header_cells = itertools.islice(_rows(lines, separator), header.index + 1)
     body = lines.read()
@@ -73,8 +79,27 @@ def _first_rows(chunk: str, separator: str) -> list[list[str]]:
     return rows
 
 
-def _header(chunk: str, separator: str, known: Set[str]) -> HeaderRow | None:
-    return find_header(_first_rows(chunk, separator), known)
+def _split(chunk: str, separator: str, known: Known) -> _Split | None:
+    rows = _first_rows(chunk, separator)
+    if (header := find_header(rows, known)) is None:
+        return None
+    widths = [len(row) for row in rows[header.index :]]
+    fitting = max(widths.count(widths[0]), 1 + widths.count(widths[0] + 1))  # R's row names
+    return _Split(separator, header, fitting if widths[0] > 1 else 0)
+
+
+def _most_regular(splits: list[_Split]) -> _Split:
+    """The separator under which the most rows have the width of their header."""
+    # Split at its spaces, a row of prose can pass for a header. The real one then lies above it.
+    top = min((s.header.index for s in splits if s.header.known), default=ROWS_TO_SEARCH)
+    splits = [s for s in splits if s.separator != " " or s.header.index <= top] or splits
+
+    def merit(split: _Split) -> tuple[int, ...]:
+        gaps = split.header.names[1:].count("")  # as where several tabs align the columns
+        known = split.header.known
+        return bool(known), split.fitting, -gaps, split.separator != " ", known
+
+    return max(splits, key=merit)
 
 
 def _has_row_names(body: str, separator: str, width: int) -> bool:

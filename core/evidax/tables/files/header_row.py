@@ -1,13 +1,14 @@
 """Find the header among a file's first rows, below any title."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from evidax.tables.errors import TableError
 from evidax.tables.headers import normalise
 
 Row = Sequence[str]
+Known = Callable[[str], bool]  # whether a text names a quantity
 
 ROWS_TO_SEARCH = 100
 MOST_COLUMNS = 16_384  # as in a workbook
@@ -18,6 +19,7 @@ _NUMBER = re.compile(r"\s*[-+−]?[\d.,]+\s*")
 class HeaderRow:
     index: int
     names: list[str]
+    known: int  # how many quantities it names
     fitness: tuple[int, ...]  # larger is more like a header
     rival: Row | None  # the header of another table, above or below this one
 
@@ -30,14 +32,14 @@ class HeaderRow:
             )
 
 
-def find_header(rows: Sequence[Row], known: Set[str]) -> HeaderRow | None:
+def find_header(rows: Sequence[Row], known: Known) -> HeaderRow | None:
     """The row that names the most known quantities and has rows of its width below it."""
     filled = [(index, row) for index, row in enumerate(rows) if any(map(str.strip, row))]
     best, above_data = None, []
     for position, (_, row) in enumerate(filled[:ROWS_TO_SEARCH]):
         below = [cells for _, cells in filled[position + 1 : position + 6]]
         words = [c for c in row[:MOST_COLUMNS] if c.strip() and not _NUMBER.fullmatch(c)]
-        names = [name for name in map(normalise, words) if name in known]
+        names = [normalise(word) for word in words if known(word)]
         fits = any(
             0 <= len(cells) - len(row) <= 1 and re.search(r"\d", "".join(cells)) for cells in below
         )
@@ -53,7 +55,7 @@ def find_header(rows: Sequence[Row], known: Set[str]) -> HeaderRow | None:
     index, row = filled[position]
     rivals = (r for r, n in above_data if len({*n} & {*own}) > 1 and _keys(r) != _keys(row))
     below = [cells for _, cells in filled[position + 1 :]]
-    return HeaderRow(index, _names(row, below), fitness, next(rivals, None))
+    return HeaderRow(index, _names(row, below), len(set(own)), fitness, next(rivals, None))
 
 
 def _keys(row: Row) -> str:

@@ -3,13 +3,9 @@
 import contextlib
 import csv
 import io
-import json
 import math
-import os
 import re
-import shutil
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,14 +14,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from evidax.tables.cells import as_text, characters, is_numeric, matches, plain
 from evidax.tables.errors import TableError
+from evidax.tables.files.drafts import scratch_folder
 from evidax.tables.files.header_row import MOST_COLUMNS
 from evidax.vocabulary.evidence import format_from_log
 
 Writer = Callable[[Iterable[pa.Table], BinaryIO], None]
 
 _WORKBOOK_ROWS, _WORKBOOK_CELL = 1_048_576, 32_767
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?(e[-+]\d\d?)?")  # not 007, not 1.10
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?")  # not 007, not 1.10
+_SMALL_NUMBER = re.compile(r"-?[1-9](\.\d*[1-9])?e-\d\d")  # as R and Python write p values
+
+_FORMULA = r"^\s*[-+=@＝＋－＠]"
+_NUMBER_OR_SIGN = r"^\s*([-+]+|=|[-+] ?[\d.,' ]+([eE][-+]?\d+)?[*†%]*|[-+](?i:inf))\s*$"
+_MAY_START_A_FORMULA = np.isin(np.arange(256), list("-+=@ \t\r\n＝".encode()))
 
 
 def writer_for(path: Path) -> Writer:
@@ -42,36 +45,14 @@ def writer_for(path: Path) -> Writer:
     return writers[path.suffix.lower()]
 
 
-@contextlib.contextmanager
-def whole_or_not_at_all(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the block succeeds."""
-    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        with path.open("wb") as file:
-            yield file
-        return
-    path = path.resolve()
-    if not path.parent.is_dir():
-        raise TableError(f"the folder {path.parent} does not exist")
-    with tempfile.TemporaryDirectory(prefix=".evidax-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-
-
 def write_csv(tables: Iterable[pa.Table], file: BinaryIO, separator: str = ",") -> None:
     for index, table in enumerate(tables):
         if index == 0:
-            header = io.StringIO()
-            csv.writer(header, delimiter=separator, lineterminator="\n").writerow(
-                table.column_names
-            )
+            header, names = io.StringIO(), _inert(pa.array(table.column_names)).to_pylist()
+            csv.writer(header, delimiter=separator, lineterminator="\n").writerow(names)
             file.write(header.getvalue().encode())
-        table = _for_people(table)
+        columns = [c if is_numeric(c.type) else _inert(c) for c in _for_people(table)]
+        table = pa.table(columns, table.column_names)
         for quoting in ("none", "needed"):  # Arrow quotes all text or none, and none reads better
             options = pyarrow.csv.WriteOptions(
                 include_header=False, batch_size=16_384, delimiter=separator, quoting_style=quoting
@@ -81,6 +62,23 @@ def write_csv(tables: Iterable[pa.Table], file: BinaryIO, separator: str = ",") 
                 pyarrow.csv.write_csv(table, buffer, options)
                 break
         file.write(buffer.getvalue())
+
+
+def _inert(cells: pa.Array) -> pa.Array:
+    """With an apostrophe before each text that a spreadsheet would run as a formula."""
+    data, starts = characters(cells)
+    if not len(data):
+        return cells
+    # Digits, points and leading minus signs alone: the usual column of numbers needs no pattern.
+    if data.min() >= ord("-") and data.max() <= ord("9") and not (data == ord("/")).any():
+        signs = data == ord("-")
+        signs[starts[starts < len(data)]] = False
+        if not signs.any():
+            return cells
+    if not _MAY_START_A_FORMULA[data.take(starts[:-1], mode="clip")].any():
+        return cells
+    runs = matches(cells, _FORMULA) & ~matches(cells, _NUMBER_OR_SIGN)
+    return pc.if_else(runs, pc.binary_join_element_wise("'", cells, ""), cells)
 
 
 def _write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> None:
@@ -103,34 +101,52 @@ def _write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> None:
 def _write_workbook(tables: Iterable[pa.Table], file: BinaryIO) -> None:
     import xlsxwriter
 
-    with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
-        sheet, row = book.add_worksheet("evidax"), 0
-        sheet.freeze_panes(1, 0)
-        for table in tables:
-            if row + len(table) >= _WORKBOOK_ROWS or table.num_columns > MOST_COLUMNS:
-                raise TableError(
-                    f"a worksheet holds about a million rows and {MOST_COLUMNS:,} columns; "
-                    "write CSV or Parquet"
-                )
-            if row == 0:
-                sheet.set_column(0, table.num_columns - 1, 14)
-                sheet.set_row(0, cell_format=book.add_format({"bold": True}))
-                for column, name in enumerate(table.column_names):
-                    _write_text(sheet, 0, column, name)
-            for cells in zip(*(c.to_pylist() for c in _for_people(table).columns), strict=True):
-                row += 1
-                for column, cell in enumerate(cells):
-                    _write_cell(sheet, row, column, cell)
+    packed = io.BytesIO()  # XlsxWriter cannot recover from a file that fails
+    with scratch_folder() as folder:
+        book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": folder})
+        try:
+            with book:
+                _fill(book, tables)
+        except xlsxwriter.exceptions.XlsxFileError as error:
+            raise TableError(f"the workbook cannot be written: {error}") from None
+    file.write(packed.getbuffer())
+
+
+def _fill(book: Any, tables: Iterable[pa.Table]) -> None:
+    sheet, row = book.add_worksheet("evidax"), 0
+    sheet.freeze_panes(1, 0)
+    for table in tables:
+        if row + len(table) >= _WORKBOOK_ROWS or table.num_columns > MOST_COLUMNS:
+            raise TableError(
+                f"a worksheet holds about a million rows and {MOST_COLUMNS:,} columns; "
+                "write CSV or Parquet"
+            )
+        if row == 0:
+            sheet.set_column(0, table.num_columns - 1, 14)
+            sheet.set_row(0, cell_format=book.add_format({"bold": True}))
+            for column, name in enumerate(table.column_names):
+                _write_text(sheet, 0, column, name)
+        columns = [column.to_pylist() for column in _for_people(table)]
+        for index, field in enumerate(table.schema):
+            if _log_column(field):  # only the factors beyond a float's range stay text
+                pairs = zip(table.column(index).to_pylist(), columns[index], strict=True)
+                columns[index] = [text if bf < 1e-307 or bf > 1e307 else bf for bf, text in pairs]
+        for cells in zip(*columns, strict=True):
+            row += 1
+            for column, cell in enumerate(cells):
+                _write_cell(sheet, row, column, cell)
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Any) -> None:
     """Numbers as numbers, and all else as text: never as a formula or a link."""
     if cell is None or cell == "" or cell != cell:
         return
-    if (isinstance(cell, float) and math.isfinite(cell)) or _PLAIN_NUMBER.fullmatch(str(cell)):
-        sheet.write_number(row, column, float(cell))
+    if isinstance(cell, float) and math.isfinite(cell):
+        sheet.write_number(row, column, cell)
+    elif _PLAIN_NUMBER.fullmatch(text := str(cell)) or _SMALL_NUMBER.fullmatch(text):
+        sheet.write_number(row, column, float(text))
     else:
-        _write_text(sheet, row, column, str(cell))
+        _write_text(sheet, row, column, text)
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
@@ -142,20 +158,19 @@ def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
         sheet.write_string(row, column, text)
 
 
-def _for_people(table: pa.Table) -> pa.Table:
-    """Nested values as JSON, and Bayes factors beyond a float's range written from their logs."""
-    for index, field in enumerate(table.schema):
-        column = table.column(index)
-        if pa.types.is_nested(field.type):
-            text = [json.dumps(value, default=str) for value in column.to_pylist()]
-            table = table.set_column(index, field.name, pa.array(text, pa.string()))
-        elif field.metadata and (source := field.metadata.get(b"exp_of")):
-            logs = table[source.decode()].to_numpy()
-            beyond = (np.abs(logs) > 708) & np.isfinite(logs)
-            if beyond.any():
+def _for_people(table: pa.Table) -> list[pa.Array]:
+    """Numbers or text, with Bayes factors beyond a float's range written from their logs."""
+    columns = []
+    for field, cells in zip(table.schema, table.columns, strict=True):
+        column = plain(cells if is_numeric(field.type) else as_text(cells))
+        if source := _log_column(field):
+            logs = table[source].to_numpy()
+            if (beyond := (np.abs(logs) > 708) & np.isfinite(logs)).any():
                 written = pa.array([format_from_log(log, 7) for log in logs[beyond]])
-                text = pc.replace_with_mask(
-                    column.combine_chunks().cast(pa.string()), beyond, written
-                )
-                table = table.set_column(index, field.name, text)
-    return table
+                column = pc.replace_with_mask(as_text(column), beyond, written)
+        columns.append(column)
+    return columns
+
+
+def _log_column(field: pa.Field) -> str:
+    return str((field.metadata or {}).get(b"exp_of", b"").decode())

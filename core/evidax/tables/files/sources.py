@@ -4,7 +4,6 @@ import io
 import itertools
 import math
 import re
-from collections.abc import Set
 from typing import BinaryIO
 
 import charset_normalizer
@@ -13,6 +12,7 @@ import pyarrow as pa
 from evidax.tables.errors import TableError
 from evidax.tables.files import delimited, json_lines
 from evidax.tables.files.batches import ROWS_PER_BATCH, Source
+from evidax.tables.files.header_row import Known
 from evidax.tables.numbers import Notation
 
 _SAMPLE_BYTES = 4 << 20
@@ -21,9 +21,14 @@ _JSON = re.compile(rb"[\xef\xbb\xbf\xff\xfe\0\s\[]*\{")
 
 
 def open_source(
-    file: BinaryIO, known: Set[str], *, sheet: str | None = None, encoding: str | None = None
+    file: BinaryIO,
+    known: Known,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
 ) -> Source:
-    """`known` holds normalised column names, by which the header is told from a title."""
+    """`known` tells the header from a title."""
     start = file.read(_SAMPLE_BYTES)
     if start.startswith(b"PAR1"):
         return _parquet(_rewound(file, start))
@@ -38,7 +43,7 @@ def open_source(
     text = io.TextIOWrapper(io.BufferedReader(_Rejoined(start, file)), encoding, newline="")
     if _JSON.match(start):
         return json_lines.read(text)
-    return delimited.read(text, known)
+    return delimited.read(text, known, separator)
 
 
 def _encoding(sample: bytes) -> str:

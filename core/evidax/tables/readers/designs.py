@@ -1,19 +1,20 @@
 """Each row's design and sample sizes, from whatever says something about them."""
 
-import math
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from evidax.tables.cells import matches
 from evidax.tables.headers import DESIGN_HINTS, normalise
-from evidax.tables.layouts import Design
+from evidax.tables.layouts import Design, DesignReading
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.problems import Cause
 
-_UNSTATED, _ONE_SAMPLE, _PAIRED, _INDEPENDENT, _WELCH, _RANKS, _UNKNOWN = range(7)
+_UNSTATED, _ONE_SAMPLE, _PAIRED, _INDEPENDENT, _WELCH, _OTHER_TEST, _UNKNOWN = range(7)
 _CODES = {
     None: _UNSTATED,
     "one-sample": _ONE_SAMPLE,
@@ -22,27 +23,33 @@ _CODES = {
 }
 # The first that matches decides: Excel's "Paired Two Sample for Means" is paired.
 _WORDINGS = (
-    (_RANKS, r"wilcoxon|whitney|signed.rank|rank.sum"),
+    (_OTHER_TEST, r"wilcoxon|whitney|signed.rank|rank.sum|log.?rank|kruskal|spearman|kendall"),
+    (_OTHER_TEST, r"chi.?(sq|2|²)|χ|fisher.{0,3}exact|mcnemar|\bz.?test"),
     (_UNKNOWN, r"mixed|between.*within|within.*between|\b(non|not).?(indep|within|repeat)"),
     (_WELCH, r"welch|unequal var|variances not assumed"),
     (_INDEPENDENT, r"independ|\bun.?paired|\bnon.?paired|not paired|unrelated|unmatched|between"),
+    (_INDEPENDENT, r"parallel.?(group|arm|design|$)"),
     (_PAIRED, r"pair|within|repeated|dependent|matched|related|pre.?post|cross.?over"),
     (_ONE_SAMPLE, r"\b(one|1|single).?(sample|group)|^one$"),
     (_INDEPENDENT, r"\b(two|2).?(sample|group)|^two$|^ind(ep)?\.?$"),
     (_UNSTATED, r"^(|na|n/a)$"),
 )
 _ANY_WORDING = "|".join(words for _, words in _WORDINGS[:-1]).replace(r"\b", "")
-_LIKE_A_SIZE = re.compile(r"(?i)^n[\W_]\w|\w[\W_]n$")
-_UPWARD = {"+", "+1", "1", "1.0", "positive", "pos", "greater", "higher", "up", "increase", ">"}
-_DOWNWARD = {"-", "-1", "-1.0", "negative", "neg", "less", "lower", "down", "decrease", "<"}
+_MOST_SIZES = 12  # of the unread ones, whose pairs are all tried
 
 WELCH = Cause("welch_df", "the df or the test's name is Welch's; this model needs Student's t")
 _UNKNOWN_DESIGN = Cause("design_unknown", "the design is not one-sample, paired or independent")
-_RANK_TEST = Cause("not_a_t_test", "the row is a rank test, whose numbers do not give t")
+NOT_A_T_TEST = Cause("not_a_t_test", "the row names another test, whose numbers do not give t")
 _CONFLICT = Cause("design_conflict", "the design column contradicts the design that was given")
-_DF_ALONE = Cause("design_missing", "a df alone does not give the design; give it, and n")
+_DF_ALONE = Cause(
+    "design_missing", "a df alone does not give the design; say --design or --equal-groups"
+)
 DF_MISMATCH = Cause("df_mismatch", "df does not fit the sample sizes and the design")
-_NO_N2 = Cause("n2_missing", "independent groups need both sizes, n1 and n2")
+NO_N2 = Cause("n2_missing", "independent groups need both sizes, n1 and n2, or --equal-groups")
+_MAY_BE_TOTAL = Cause(
+    "design_missing", "n may be the total of two groups; say --equal-groups, or the --design"
+)
+_SHARED_N = Cause("design_missing", "n, n1 and n2 are equal, as with pairs; give the --design")
 _N_UNCLEAR = Cause("n_unclear", "n beside n2 may be the total; name n1 with --column n1=HEADER")
 _STRAY_N2 = Cause("n2_unexpected", "a one-sample test has no second group")
 
@@ -52,6 +59,7 @@ class Samples(NamedTuple):
     n2: Floats  # 0 unless the groups are independent
     one_sample: Mask  # the design is known to be this
     paired: Mask  # likewise; a row that is none of the three has one sample or pairs
+    assumed: Mask  # nothing but n2, or the lack of it, tells the design
 
     @property
     def independent(self) -> Mask:
@@ -67,64 +75,84 @@ class Samples(NamedTuple):
         return np.where(self.independent, self.n1 + self.n2 - 2, self.n1 - 1)
 
 
-def read_samples(sheet: Sheet, given: Design | None, df: Floats | None) -> Samples:
-    reject_other_tests(sheet)
-    design = _stated_design(sheet, given)
-    n1, n2 = sheet.numbers("n1", count=True), sheet.numbers("n2", count=True)
-    second = ~np.isnan(n2) & (n2 != 0)
-    if sheet.has("n"):
-        # Beside n2, n may be the total, unless it is too small for that or a df will tell.
-        is_total = sheet.has("n1") or "total" in normalise(sheet.header("n"))
-        n_is_n1 = np.isnan(n1) & ~(second & is_total)
-        if second.any() and not sheet.has("n1"):
-            unchecked = (design != _PAIRED) & (True if df is None else np.isnan(df))
-            sheet.reject(_N_UNCLEAR, n_is_n1 & second & unchecked & (sheet.peek("n") > n2 + 1))
-        if sheet.has("n1"):  # a total above n1 shows a second group
-            sheet.reject(_NO_N2, (design == _UNSTATED) & ~second & (sheet.peek("n") > n1))
-        n1 = np.where(n_is_n1, sheet.numbers("n", n_is_n1, count=True), n1)
+def read_samples(
+    sheet: Sheet, reading: DesignReading, df: Floats | None, *, needs_design: bool = False
+) -> Samples:
+    """`needs_design` is for effect sizes, which a total n taken for one sample's would halve."""
+    design = _stated_design(sheet, reading.design)
+    n1, n2 = _sizes(sheet, reading, design, df, needs_design)
     if df is not None:
-        design, n1 = _reconcile(sheet, design, n1, np.where(second, n2, 0), df)
+        design, n1 = _reconcile(sheet, design, n1, n2, df)
 
+    second, unstated = n2 != 0, design == _UNSTATED
     paired, one_sample = design == _PAIRED, design == _ONE_SAMPLE
-    independent = (design == _INDEPENDENT) | ((design == _UNSTATED) & second)
-    sheet.reject(_NO_N2, independent & ~second)
+    independent = (design == _INDEPENDENT) | (unstated & second)
+    sheet.reject(NO_N2, independent & ~second)
     sheet.reject(_STRAY_N2, one_sample & second)
-    _check_hints(sheet, independent, is_inferred=design == _UNSTATED)
-    if df is None and not sheet.has("n1", "n2"):
-        _mention_unread_sizes(sheet, (design == _UNSTATED) | second)
+    _check_hints(sheet, independent, is_inferred=unstated)
+    assumed = unstated & (not reading.equal_groups) & (True if df is None else np.isnan(df))
+    _check_unread_sizes(sheet, assumed & ~second, n1)
     sheet.caution(
         "Paired rows where n2 differs from n1 count n1 pairs", paired & second & (n1 != n2)
     )
     sheet.note("Design: independent groups", design == _INDEPENDENT)
-    sheet.note(
-        "Design: independent groups, since n2 is filled", independent & (design == _UNSTATED)
-    )
+    why = "of equal size" if reading.equal_groups else "since n2 is filled"
+    sheet.note(f"Design: independent groups, {why}", independent & unstated)
     sheet.note("Design: paired", paired)
     sheet.note("Design: one sample", one_sample)
-    sheet.note(
-        "Design: one sample or paired, since there is no n2", (design == _UNSTATED) & ~second
-    )
-    return Samples(n1, np.where(independent, n2, 0), one_sample, paired)
+    sheet.note("Design: one sample or paired, since there is no n2", unstated & ~second)
+    return Samples(n1, np.where(independent, n2, 0), one_sample, paired, assumed)
 
 
 def reject_other_tests(sheet: Sheet) -> None:
-    """Rows that call themselves Welch's test or a rank test."""
+    """Rows that call themselves Welch's test, or another test than t."""
     wordings = [hint for _, hint in _hints(sheet)]
     if sheet.has("design"):
         wordings.append(sheet.classify("design", _meaning))
     for wording in wordings:
         sheet.reject(WELCH, wording == _WELCH)
-        sheet.reject(_RANK_TEST, wording == _RANKS)
+        sheet.reject(NOT_A_T_TEST, wording == _OTHER_TEST)
 
 
-def direction(sheet: Sheet) -> Floats:
-    """+1 or −1 where a direction column says which way the effect went, and NaN elsewhere."""
+def _sizes(
+    sheet: Sheet, reading: DesignReading, design: Floats, df: Floats | None, needs_design: bool
+) -> tuple[Floats, Floats]:
+    """n1, which may be missing, and n2, which may be 0."""
+    n1, n2 = sheet.numbers("n1", count=True), sheet.numbers("n2", count=True)
+    if sheet.has("n_per_group"):
+        each = sheet.numbers("n_per_group", count=True)
+        n1, n2 = (np.where(np.isnan(own), each, own) for own in (n1, n2))
+    n2 = np.where(np.isnan(n2), 0, n2)
+    if not (sheet.has("n") or reading.equal_groups):
+        return n1, n2
+    df = np.full(sheet.rows, np.nan) if df is None else df
+    n = sheet.numbers("n", np.isnan(n1), count=True) if np.isnan(n1).any() else sheet.peek("n")
+    if reading.equal_groups:
+        split = (n2 == 0) & np.isin(design, (_UNSTATED, _INDEPENDENT)) & (df != n - 1)
+        total = np.where(np.isnan(n) | (df == 2 * n - 2), df + 2, n)
+        second = np.where(np.isnan(n1), np.floor(total / 2), n1)
+        n1 = np.where(split & np.isnan(n1), np.ceil(total / 2), n1)
+        n2 = np.where(split & ~np.isnan(second), second, n2)
+    if not sheet.has("n"):
+        return n1, n2
 
-    def sign(text: str) -> float:
-        text = text.replace("−", "-")
-        return 1 if text in _UPWARD else -1 if text in _DOWNWARD else math.nan
+    header, second = normalise(sheet.header("n")), n2 != 0
+    is_total = bool(re.search("tot|all", header))
+    open_question = (design == _UNSTATED) & np.isnan(df)
+    if sheet.has("n1"):
+        sheet.reject(NO_N2, (design == _UNSTATED) & ~second & (n > n1))  # a total shows a group
+        sheet.reject(_SHARED_N, open_question & (n == n1) & (n == n2))
+    elif not is_total:  # beside n2, n may be the total, unless it is too small or a df will tell
+        unchecked = (design != _PAIRED) & np.isnan(df) & np.isnan(n1)
+        sheet.reject(_N_UNCLEAR, second & unchecked & (n > n2 + 1))
+    is_n1 = np.isnan(n1) & ~(second & (is_total or sheet.has("n1")))
+    if is_total or (needs_design and "pairs" not in header and not _is_of_differences(sheet)):
+        sheet.reject(_MAY_BE_TOTAL, is_n1 & ~second & open_question & ~np.isnan(n))
+    return np.where(is_n1, n, n1), n2
 
-    return sheet.classify("direction", sign)
+
+def _is_of_differences(sheet: Sheet) -> bool:
+    return sheet.has_any("dz", "sd_diff", "r", "mean")
 
 
 def _stated_design(sheet: Sheet, given: Design | None) -> Floats:
@@ -142,8 +170,13 @@ def _stated_design(sheet: Sheet, given: Design | None) -> Floats:
 def _hints(sheet: Sheet) -> Iterator[tuple[str, Floats]]:
     for quantity in DESIGN_HINTS:
         is_flag = quantity == "paired"
-        if sheet.mentions(quantity, "." if is_flag else _ANY_WORDING):
+        if sheet.has(quantity) and (is_flag or _mentions_a_design(sheet, quantity)):
             yield quantity, sheet.classify(quantity, _meaning_of_flag if is_flag else _meaning)
+
+
+def _mentions_a_design(sheet: Sheet, quantity: str) -> bool:
+    texts = sheet.labels_at(sheet.decision.columns[quantity][0])[1]
+    return bool(matches(texts, f"(?i){_ANY_WORDING}").any())
 
 
 def _check_hints(sheet: Sheet, independent: Mask, is_inferred: Mask) -> None:
@@ -158,14 +191,16 @@ def _check_hints(sheet: Sheet, independent: Mask, is_inferred: Mask) -> None:
         sheet.reject(cause, is_inferred & np.where(independent, single, hint == _INDEPENDENT))
 
 
-def _mention_unread_sizes(sheet: Sheet, rows: Mask) -> None:
-    unread = [n for n in sheet.names if _LIKE_A_SIZE.search(n) and n not in sheet.used.values()]
-    if unread:
-        sheet.caution(
-            f"If {', '.join(map(repr, unread[:4]))} hold the sizes of two groups, these results "
-            "are wrong: name them with --column n1=HEADER and --column n2=HEADER",
-            rows,
+def _check_unread_sizes(sheet: Sheet, assumed: Mask, n: Floats) -> None:
+    """Two further sizes that add up to n may be those of the groups that were compared."""
+    sizes = list(itertools.islice(sheet.lookalikes("n"), _MOST_SIZES)) if assumed.any() else []
+    for (first, one), (second, other) in itertools.combinations(sizes, 2):
+        cause = Cause(
+            "n_unclear",
+            f"{sheet.names[first]!r} and {sheet.names[second]!r} may be the sizes of two groups; "
+            "name them with --column n1=HEADER and --column n2=HEADER, or give the --design",
         )
+        sheet.reject(cause, assumed & (one + other == n) & (one > 0) & (other > 0))
 
 
 def _meaning_of_flag(text: str) -> int:
@@ -188,6 +223,6 @@ def _reconcile(
     n1 = np.where(np.isnan(n1) & single, df + 1, n1)
     design = np.where(unstated & (n2 == n1) & (df == n1 - 1), _PAIRED, design)
     two = (design == _INDEPENDENT) | ((design == _UNSTATED) & (n2 > 0))
-    sheet.reject(_NO_N2, (n2 == 0) & (two | (unstated & (df == n1 - 2))))
+    sheet.reject(NO_N2, (n2 == 0) & (two | (unstated & (df == n1 - 2))))
     sheet.reject(DF_MISMATCH, has_df & ~np.isnan(n1) & (df != np.where(two, n1 + n2 - 2, n1 - 1)))
     return design, n1

@@ -1,25 +1,21 @@
-"""Raw observations in long form, reduced to a mean, sd and size per study and condition."""
+"""Raw observations in long or wide form, with the study, condition and subject of each."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from evidax.tables.cells import are_blank
 from evidax.tables.errors import TableError
-from evidax.tables.layouts import Design
-from evidax.tables.plans import by_group, first_rows
-from evidax.tables.sheet import Sheet, are_blank
+from evidax.tables.plans import Request, first_rows
+from evidax.tables.readers.conditions import read_conditions
+from evidax.tables.readers.units import repeats
+from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
 
-_NO_CONDITION = Cause("condition_missing", "a row does not say which group it belongs to")
+_ROUNDING_UNITS = 8  # a spread of fewer units in the values' last place is none
 _NO_SUBJECT = Cause("subject_missing", "a row does not say which subject it belongs to")
-_NOT_TWO = Cause("not_two_conditions", "a t test compares two conditions")
-_REPEATS = Cause(
-    "subject_repeats",
-    "a subject has several rows where one is expected; --column subject= ignores the subjects",
-)
 
 
 class Moments(NamedTuple):
@@ -28,120 +24,107 @@ class Moments(NamedTuple):
     sd: Floats  # 0 for a single observation
 
 
-def moments(values: Floats, cells: Indices, count: int) -> Moments:
-    """Of the values that are not missing, in each of `count` cells."""
-    cells, values = cells[~np.isnan(values)], values[~np.isnan(values)]
-    n = np.bincount(cells, minlength=count).astype(float)
-    with np.errstate(all="ignore"):
-        mean = np.bincount(cells, values, count) / n
-        squares = np.bincount(cells, (values - mean[cells]) ** 2, count)
-    # Equal values must have no spread, whatever the rounding of their mean.
-    anchor = np.zeros(count)
-    anchor[cells] = values
-    varies = np.bincount(cells, values != anchor[cells], count) > 0
-    return Moments(n, mean, np.sqrt(squares * varies / np.maximum(n - 1, 1)))
+class Observations(NamedTuple):
+    values: Floats  # NaN where one is missing
+    noise: Floats  # what floating point may have added to each
+    rows: Indices  # of the table
+    studies: Indices
+    conditions: Indices
+    subjects: Indices | None  # numbered across the studies
 
+    def take(self, some: Indices | Mask) -> "Observations":
+        return Observations(*(None if own is None else own[some] for own in self))  # type: ignore[arg-type]
 
-def read_values(sheet: Sheet) -> Floats:
-    values = sheet.numbers("value")
-    sheet.caution("Missing observations were left out", np.isnan(values) & ~sheet.rejected)
-    return values
+    def in_rows(self, sheet: Sheet, some: Mask) -> Mask:
+        rows = np.zeros(sheet.rows, bool)
+        rows[self.rows[some]] = True
+        return rows
 
-
-def read_conditions(sheet: Sheet) -> tuple[Indices, pa.Array]:
-    conditions, names = sheet.labels("condition")
-    if sheet.has("condition"):
-        sheet.reject(_NO_CONDITION, are_blank(names)[conditions])
-        plain = pc.utf8_lower(pc.utf8_rtrim(pc.utf8_normalize(names, "NFKC"), "."))
-        if len(pc.unique(plain)) < len(names):
-            sheet.caution(
-                f"Labels in {sheet.header('condition')!r} that differ only in letter case, a full "
-                "stop or their encoding count as different groups"
-            )
-    return conditions, names
-
-
-def read_studies(sheet: Sheet) -> tuple[Indices, pa.Table]:
-    """Each row's study, and a table with a row per study that names it."""
-    studies, names = sheet.labels("study")
-    if not sheet.has("study"):
-        return studies, pa.table({"study": pa.array(["all"] * bool(sheet.rows), pa.string())})
-    if names.index("").as_py() >= 0:
-        raise TableError(
-            f"column {sheet.header('study')!r} has empty cells; fill in each row's study"
+    def in_several_conditions(self) -> Mask:
+        if self.subjects is None:
+            return np.zeros(len(self.rows), bool)
+        return (
+            np.bincount(self.subjects)[self.subjects] > repeats(self.subjects, self.conditions)[1]
         )
-    return studies, pa.table(
-        {sheet.header("study"): sheet.cells("study").take(first_rows(studies))}
+
+
+def moments(values: Floats, noise: Floats, cells: Indices, count: int) -> Moments:
+    """Of the values that are not missing, in each of `count` cells."""
+    known = ~np.isnan(values)
+    cells, values, noise = cells[known], values[known], noise[known]
+    n = np.bincount(cells, minlength=count).astype(float)
+    anchor = np.zeros(count)  # around one of their own, equal values have no spread at all
+    anchor[cells] = values
+    shift = np.bincount(cells, values - anchor[cells], count) / n
+    squares = np.bincount(cells, (values - anchor[cells] - shift[cells]) ** 2, count)
+    varies = squares > np.bincount(cells, noise**2, count)
+    return Moments(n, anchor + shift, np.sqrt(squares * varies / np.maximum(n - 1, 1)))
+
+
+def read_observations(sheet: Sheet, request: Request, studies: Indices) -> Observations:
+    """At most one for each subject and condition."""
+    columns = sheet.decision.columns["value"]
+    subjects = _subjects(sheet, studies)
+    if sheet.decision.form == "wide":
+        trials = [sheet.trial(value=(index,)) for index in columns]
+        values = np.concatenate([trial.numbers("value") for trial in trials])
+        for trial in trials:
+            sheet.adopt(trial, sheet.kept)
+        conditions, rows = np.divmod(np.arange(len(values)), max(sheet.rows, 1))
+    else:
+        values, rows = sheet.numbers("value"), np.arange(sheet.rows)
+        conditions = read_conditions(sheet, request, studies)
+    is_single = any(pa.types.is_float32(sheet.column(index).type) for index in columns)
+    noise = _ROUNDING_UNITS * np.finfo(np.float32 if is_single else float).eps * np.abs(values) / 2
+    found = Observations(
+        values, noise, rows, studies[rows], conditions, None if subjects is None else subjects[rows]
+    )
+    if not sheet.kept.all():
+        found = found.take(sheet.kept[rows])
+    missing = found.in_rows(sheet, np.isnan(found.values)) & ~sheet.rejected
+    sheet.caution("Missing observations were left out", missing)
+    if found.subjects is None:
+        if request.reading.average:
+            raise sheet.lacks("the subject, whose rows --average joins")
+        return found
+
+    cells, counts = repeats(found.subjects, found.conditions)
+    repeated = found.in_rows(sheet, counts > 1)
+    if not request.reading.average:
+        sheet.reject(_repeats(sheet, "in one condition", "say --average"), repeated)
+        return found
+    sheet.note("Each subject's rows within a condition were averaged", repeated)
+    means = moments(found.values, found.noise, cells, cells.max(initial=-1) + 1).mean
+    noise = np.bincount(cells, np.nan_to_num(found.noise)) / np.bincount(cells)
+    return found.take(first_rows(cells))._replace(values=means, noise=noise)
+
+
+def reject_repeated_measures(sheet: Sheet, found: Observations) -> None:
+    """For analyses of independent groups."""
+    if sheet.decision.design is None:
+        cause = _repeats(
+            sheet, "in several conditions", "say --design independent if each group has its own"
+        )
+        sheet.reject(cause, found.in_rows(sheet, found.in_several_conditions()))
+
+
+def require_design_of_columns(sheet: Sheet, designs: str) -> None:
+    if sheet.decision.form == "wide" and sheet.decision.design is None and not sheet.has("subject"):
+        raise TableError(f"the cells of a row may be one subject's, or not; say --design {designs}")
+
+
+def _repeats(sheet: Sheet, where: str, remedy: str) -> Cause:
+    header = sheet.header("subject") if sheet.has("subject") else ""
+    return Cause(
+        "subject_repeats",
+        f"column {header!r} has a subject more than once {where}; {remedy}, or ignore that column "
+        "with --column subject=",
     )
 
 
-def reject_repeated_subjects(sheet: Sheet, within: Indices) -> None:
-    """Repeated measures must not count as independent observations."""
-    sheet.reject(_REPEATS, _subjects(sheet, within)[1] > 1)
-
-
-def summarise_for_t(
-    sheet: Sheet, design: Design | None
-) -> tuple[pa.Table, pa.Table, dict[Cause, Mask]]:
-    """Per study: its name, the summaries that give t, and the problems of its rows."""
-    if design is None and sheet.has("design"):
-        raise TableError(
-            f"raw observations take one design for the table, from --design; "
-            f"column {sheet.header('design')!r} is not read"
-        )
-    values, (studies, front) = read_values(sheet), read_studies(sheet)
-    if not sheet.has("condition"):
-        if design in ("paired", "independent"):
-            raise sheet.lacks("the condition of each observation")
-        reject_repeated_subjects(sheet, studies)
-        summary = moments(values, studies, len(front))._asdict()
-        return front, pa.table(summary), by_group(sheet.problems, studies)
-
-    if design == "one-sample":
-        raise TableError(
-            f"column {sheet.header('condition')!r} splits the observations, and the design has one "
-            "sample; ignore it with --column condition=, or test each part with --column study="
-            "HEADER"
-        )
-    conditions, names = read_conditions(sheet)
-    first, last = np.full(len(front), len(names)), np.full(len(front), -1)
-    np.minimum.at(first, studies, conditions)
-    np.maximum.at(last, studies, conditions)
-    second = conditions == last[studies]
-    sheet.reject(_NOT_TWO, second == (conditions == first[studies]))
-    for header, which in (("group1", first), ("group2", last)):
-        front = front.append_column(header, names.take(which))
-    sheet.note("Group 1 is the condition that comes first in the table")
-
-    subjects, counts = _subjects(sheet, studies)
-    reject_repeated_subjects(sheet, 2 * studies + second)
-    if design == "paired":
-        if not sheet.has("subject"):
-            raise sheet.lacks("the subject, by which observations are paired")
-        differences = np.bincount(subjects, np.where(second, -values, values)).astype(float)
-        differences[np.bincount(subjects) != 2] = np.nan
-        sheet.caution(
-            "Observations without a partner were left out", np.isnan(differences[subjects])
-        )
-        n, mean, sd = moments(differences, studies[first_rows(subjects)], len(front))
-        summary = {"n": n, "mean_diff": mean, "sd_diff": sd}
-    else:
-        if design is None and (counts > 1).any():
-            raise TableError(
-                "subjects appear in both conditions: say --design paired or independent"
-            )
-        both = moments(values, 2 * studies + second, 2 * len(front))
-        summary = {f"{k}{i + 1}": v[i::2] for i in (0, 1) for k, v in both._asdict().items()}
-    return front, pa.table(summary), by_group(sheet.problems, studies)
-
-
-def _subjects(sheet: Sheet, studies: Indices) -> tuple[Indices, Indices]:
-    """A number for each row's subject within its study, and how many rows that subject has."""
+def _subjects(sheet: Sheet, studies: Indices) -> Indices | None:
     if not sheet.has("subject"):
-        return np.arange(sheet.rows), np.ones(sheet.rows, np.intp)
+        return None
     subjects, names = sheet.labels("subject")
     sheet.reject(_NO_SUBJECT, are_blank(names)[subjects])
-    _, numbers, counts = np.unique(
-        studies * len(names) + subjects, return_inverse=True, return_counts=True
-    )
-    return numbers, counts[numbers]
+    return repeats(studies, subjects)[0]

@@ -7,43 +7,48 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evidax.tables.numbers import matches
-from evidax.tables.plans import Plan, Request, by_group, first_rows, one_per_group
-from evidax.tables.readers.observations import (
-    Moments,
-    moments,
-    read_conditions,
-    read_studies,
-    read_values,
-    reject_repeated_subjects,
-)
+from evidax.tables.cells import matches
+from evidax.tables.decision import Decision
+from evidax.tables.plans import Plan, Request, by_group, one_per_group
+from evidax.tables.readers import conditions, groups, observations, subjects
 from evidax.tables.readers.stacks import Stack, alike, plan_stacks
-from evidax.tables.readers.totals import reject_group_totals
+from evidax.tables.readers.units import front_of, read_units
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Indices, Mask
 from evidax.vocabulary.hypotheses import mentioned_names
-from evidax.vocabulary.problems import ArgumentError, Cause
+from evidax.vocabulary.problems import ArgumentError
 
-_REPEATED_GROUP = Cause("group_repeats", "a study has two rows for one group")
-_EMPTY_GROUP = Cause("empty_group", "a group has no observations")
 _POSITION = r"^m\d+$"
 
 
-def read(sheet: Sheet, request: Request) -> Plan:
-    studies, front = read_studies(sheet)
-    settings = request.read_settings(sheet, studies)
-    cells, conditions, labels, summary = _summarise(sheet, studies)
+def decide(head: Sheet, request: Request) -> Decision:
+    if wide := conditions.in_columns(head, request):
+        return subjects.with_named_subject(wide)
+    head.decision = conditions.with_numeric_values(head)
+    is_raw = head.has("value") and (head.is_chosen("value") or not head.has("mean"))
+    if not is_raw:
+        head.decision = conditions.with_spss_labels(head)
+    if not head.has("condition") and (is_raw or request.reading.conditions):
+        raise head.lacks("condition")
+    return conditions.in_rows(head, request, "long" if is_raw else "groups")
+
+
+def convert(sheet: Sheet, request: Request) -> Plan:
+    studies = read_units(sheet)
+    front, settings = front_of(sheet, studies), request.read_settings(sheet, studies)
+    study_of_cell, places, summary = _groups(sheet, request, studies)
+    labels = pa.array(sheet.decision.conditions or [""], pa.string())
     which, hypotheses = _hypotheses(sheet, request, studies, len(front))
     problems = by_group(sheet.problems, studies)
 
-    study_of_cell = studies[first_rows(cells)]
     starts = np.searchsorted(study_of_cell, np.arange(len(front) + 1))
     # Labels count where the hypothesis has them, or where they look like positions themselves.
     is_named = np.array([h is not None and not _is_by_position(h) for h in hypotheses], bool)[which]
-    is_named[study_of_cell[matches(labels, _POSITION)[conditions]]] = True
-    names = pc.if_else(is_named[study_of_cell], labels.take(conditions), "")
-    if hypotheses != [None] and sheet.has("condition") and not is_named.all():
-        _mention_order(sheet, labels, conditions, study_of_cell, ~is_named)
+    is_named[study_of_cell[matches(labels, _POSITION)[places]]] = True
+    names = pc.if_else(is_named[study_of_cell], labels.take(places), "")
+    is_open = sheet.has("condition") and not request.reading.conditions
+    if hypotheses != [None] and is_open and not is_named.all():
+        _mention_order(sheet, labels, places, study_of_cell, ~is_named)
 
     def stack(rows: Indices) -> Stack:
         own = names[starts[rows[0]] : starts[rows[0] + 1]].to_pylist()
@@ -54,39 +59,19 @@ def read(sheet: Sheet, request: Request) -> Plan:
     # Studies with the same groups and hypothesis share a job.
     joined = pc.binary_join(pa.ListArray.from_arrays(starts, names), "\x1f")
     kinds = np.asarray(joined.dictionary_encode().indices, np.intp) * len(hypotheses) + which
-    stacks = [stack(rows) for rows in alike(kinds)]
-    return plan_stacks(request, stacks, settings, problems, front)
+    stacks = [stack(rows) for rows in alike(2 * kinds + (np.diff(starts) > 0))]
+    return plan_stacks(request, stacks, settings, problems, front, studies)
 
 
-def _is_raw(sheet: Sheet) -> bool:
-    return sheet.has("value") and (sheet.is_chosen("value") or not sheet.has("mean"))
-
-
-def _summarise(sheet: Sheet, studies: Indices) -> tuple[Indices, Indices, pa.Array, Moments]:
-    """Each row's cell; each cell's condition; their labels; and each cell's moments.
-
-    Cells come study after study.
-    """
-    is_raw = _is_raw(sheet)
-    for quantity in ("condition",) if is_raw else ("mean", "sd", "n"):
-        if not sheet.has(quantity):
-            raise sheet.lacks(quantity if is_raw else f"{quantity}, nor for raw values")
-    conditions, labels = read_conditions(sheet)
-    if is_raw:
-        reject_repeated_subjects(sheet, studies)
-        cells = np.unique(studies * len(labels) + conditions, return_inverse=True)[1]
-        summary = moments(read_values(sheet), cells, cells.max(initial=-1) + 1)
-    else:
-        order = np.argsort(studies, kind="stable")
-        cells = np.argsort(order)
-        n, mean, sd = sheet.numbers("n", count=True), sheet.numbers("mean"), sheet.numbers("sd")
-        reject_group_totals(sheet, studies, n, mean, sd)
-        summary = Moments(n[order], mean[order], np.where(n == 1, 0, sd)[order])
-        if sheet.has("condition"):
-            _, which, counts = np.unique(studies * len(labels) + conditions, False, True, True)
-            sheet.reject(_REPEATED_GROUP, counts[which] > 1)
-    sheet.reject(_EMPTY_GROUP, summary.n[cells] == 0)
-    return cells, conditions[first_rows(cells)], labels, summary
+def _groups(sheet: Sheet, request: Request, studies: Indices) -> groups.Groups:
+    subjects.require_design_of_occasions(sheet)
+    if sheet.decision.form == "groups":
+        is_ordered = bool(request.reading.conditions)
+        return groups.from_rows(sheet, request, studies, by_condition=is_ordered)
+    observations.require_design_of_columns(sheet, "independent")
+    found = observations.read_observations(sheet, request, studies)
+    observations.reject_repeated_measures(sheet, found)
+    return groups.from_observations(sheet, found)
 
 
 def _hypotheses(
@@ -121,15 +106,15 @@ def _naming(hypothesis: str | None, labels: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _mention_order(
-    sheet: Sheet, labels: pa.Array, conditions: Indices, studies: Indices, by_position: Mask
+    sheet: Sheet, labels: pa.Array, places: Indices, studies: Indices, by_position: Mask
 ) -> None:
     """Say which group is m1, and warn where the table's order may be an accident."""
-    first = labels.take(conditions[studies == by_position.argmax()][:12]).to_pylist()
-    ranks = conditions
+    first = labels.take(places[studies == by_position.argmax()][:12]).to_pylist()
+    ranks = places
     if matches(labels, r"^\d+$").all():
-        ranks = labels.cast(pa.float64()).to_numpy()[conditions]
+        ranks = labels.cast(pa.float64()).to_numpy()[places]
     steps_back = (np.diff(ranks) < 0) & (np.diff(studies) == 0) & by_position[studies[1:]]
     text = "m1, m2, … are each study's groups in order of appearance"
-    if _is_raw(sheet) or steps_back.any():
-        sheet.caution(f"{text}, which may be an accident; the hypothesis can use their labels")
+    if sheet.decision.form == "long" or steps_back.any():
+        sheet.caution(f"{text}, which may be an accident; use their labels, or --conditions")
     sheet.note(f"{text}, as in {', '.join(map(repr, first))}")

@@ -1,25 +1,38 @@
 """Raw data for a regression: an observation to a row, of one study or of several."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from evidax.tables import naming
+from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Plan, Request, by_group
-from evidax.tables.readers.observations import read_studies
 from evidax.tables.readers.stacks import Stack, alike, plan_stacks
+from evidax.tables.readers.units import front_of, read_units
 from evidax.tables.sheet import Sheet
 
 
-def read(sheet: Sheet, request: Request) -> Plan:
-    names = request.reading.predictors
-    if not names:  # every other column would be a guess: identifiers are numbers too
-        raise TableError(f"name the predictors among {sheet.names[:60]} with --predictors")
-    if request.reading.response:
-        sheet.choose({"value": request.reading.response})
-    quantities = {f"predictor_{index}": name for index, name in enumerate(names, 1)}
-    sheet.choose(quantities)
-    if not sheet.has("value"):
-        raise sheet.lacks("the response, which --response names and which is no predictor")
-    studies, front = read_studies(sheet)
+def decide(head: Sheet, request: Request) -> Decision:
+    if not request.reading.predictors:  # a guess might take identifiers, which are numbers too
+        raise TableError(f"name the predictors among {list(head.names[:60])} with --predictors")
+    places = [naming.position(head.names, str(name)) for name in request.reading.predictors]
+    columns = {
+        quantity: tuple(index for index in own if (index,) not in places)
+        for quantity, own in head.decision.columns.items()
+    }
+    decision = head.decision.with_columns(
+        **columns, **dict(zip(_predictors(request), places, strict=True))
+    )
+    if "value" not in decision.columns:
+        raise head.lacks("the response, which --response names and which is no predictor")
+    return replace(decision, form="wide", unit="study")
+
+
+def convert(sheet: Sheet, request: Request) -> Plan:
+    names, quantities = request.reading.predictors, _predictors(request)
+    studies = read_units(sheet)
+    front = front_of(sheet, studies)
     settings = request.read_settings(sheet, studies)
     data = np.column_stack([sheet.numbers(quantity) for quantity in ("value", *quantities)])
     complete = ~np.isnan(data).any(1)
@@ -33,4 +46,8 @@ def read(sheet: Sheet, request: Request) -> Plan:
         stacked = data[starts[rows, None] + np.arange(sizes[rows[0]])]
         columns = {"y": stacked[..., 0], "x": stacked[..., 1:]}
         stacks.append(Stack(rows, columns, lambda: {"names": names}))
-    return plan_stacks(request, stacks, settings, problems, front)
+    return plan_stacks(request, stacks, settings, problems, front, studies)
+
+
+def _predictors(request: Request) -> list[str]:
+    return [f"predictor_{place + 1}" for place in range(len(request.reading.predictors))]

@@ -31,9 +31,11 @@ def plan_stacks(
     settings: Mapping[str, Any],
     problems: Mapping[Cause, Mask],
     front: pa.Table,
+    studies: Indices,
 ) -> Plan:
     """Studies that the analysis refuses become bad rows, unless it refuses them all."""
-    parts, refusals, found = [], [], dict(problems)
+    parts, found = [], dict(problems)
+    refusals: list[ValueError] = []
     for rows, observed, options in stacks:
         own = {cause: mask[rows] for cause, mask in problems.items()}
         columns = {name: blanked(values, own) for name, values in observed.items()}
@@ -46,6 +48,5 @@ def plan_stacks(
             if cause not in found:
                 found[cause] = np.zeros(len(front), bool)
             found[cause][rows[~np.isnan(blanked(np.zeros(len(rows)), own))]] = True
-    if not parts:
-        raise refusals[0] if refusals else TableError("the table has no rows")
-    return Plan(parts, found, front)
+    refusal = None if parts else refusals[0] if refusals else TableError("the table has no rows")
+    return Plan(parts, found, front, studies, refusal=refusal)

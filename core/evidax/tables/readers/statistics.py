@@ -1,190 +1,263 @@
-"""A t statistic from what papers report. Each row takes the first route that its cells allow."""
+"""Each row's t: from the first of the decision's routes that it has, and checked by the others."""
 
-from typing import Any
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
+from evidax.tables.decision import Decision
+from evidax.tables.errors import TableError
 from evidax.tables.layouts import DesignReading
-from evidax.tables.numbers import matches, tidy
+from evidax.tables.numbers import half_step
 from evidax.tables.plans import Request
-from evidax.tables.readers.conversions import Found, count_tails, reject_unnamed, routes
-from evidax.tables.readers.designs import DF_MISMATCH, WELCH, Samples, direction, read_samples
+from evidax.tables.readers import conversions, p_values, reports, signs
+from evidax.tables.readers.designs import (
+    DF_MISMATCH,
+    WELCH,
+    Samples,
+    read_samples,
+    reject_other_tests,
+)
+from evidax.tables.readers.found import Found
+from evidax.tables.readers.reports import STATED
+from evidax.tables.readers.uncertainty import check_computed, variance_of_d
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Mask
+from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
 
-# t(49) = 2.31, F(1, 49) = 5.3, p = .02, t = 2.31 and t(49) < 1
-_REPORT = (
-    r"(?i)(?:^|[^a-z])(?P<kind>[tf])\s*(?:[(\[]\s*(?:df\s*=\s*)?(?P<dfs>[^)\]]*)[)\]])?\s*"
-    r"(?P<relation>[=<>≤≥])\s*(?P<value>[-+]?\s*(?:\d+(?:[.,]\d+)*|[.,]\d+)(?:e[-+]?\d+)?)"
-)
-# As R prints it: t = 2.31, df = 35.6
-_LATER_DF = r"(?i)\bd\.?f\.?\s*=\s*\(?(?P<dfs>(?P<one>\d+(?:[.,]\d+)?)(?:\s*[,;]\s*\d[\d.]*)?)"
+EFFECT_ROUTES = ("dz", "d", "g")
+
 _MANY_STUDIES = 8  # from here on, it is unlikely that all real effects went one way
-
-_UNSIGNED = Cause("unsigned", "this test needs the effect's sign; add a direction column")
-_SIGN_CONFLICT = Cause("direction_conflict", "the statistic is negative, and the direction is not")
-_NOT_ONE_DF = Cause("f_not_one_df", "F equals t² only with one numerator df")
-_NUMERATOR_DF = Cause(
-    "df_unclear", "a lone df of 1 beside F may be the numerator's; give df1 and df2"
+_LEEWAY = 0.05  # of t, beyond rounding
+_LEEWAY_OF_EFFECTS = 0.1  # d has several formulas, and is often called g
+_PAIRS = Cause(
+    "design_missing", "t and the effect fit n1 pairs, not two independent groups; give the --design"
 )
-_SEVERAL = Cause("several_reports", "the cell reports more than one test")
-_NEGATIVE_F = Cause("f_too_small", "F cannot be negative")
+_TWO_GROUPS = Cause(
+    "design_missing",
+    "t and the effect fit two groups, not one sample of n; give n1 and n2, or the --design",
+)
 
 
-def read_t(sheet: Sheet, reading: DesignReading, needs_sign: Mask | bool) -> tuple[Floats, Samples]:
-    with np.errstate(all="ignore"):
-        t, unsigned, df = read_stated_t(sheet)
-        if not (sheet.has("n") or sheet.has("n1") or df is not None):
-            raise sheet.lacks("the sample size (n, or n1 and n2)")
-        samples = read_samples(sheet, reading.design, df)
-        for description, route in routes(sheet):
-            if not (rows := np.isnan(t) & ~sheet.rejected).any():
-                break
-            found = route(sheet, samples, reading, rows)
-            rows &= ~np.isnan(found.t)
-            t, unsigned = np.where(rows, found.t, t), unsigned | (rows & found.unsigned)
-            sheet.note(f"t was computed from {description}", rows & ~sheet.rejected)
-        reject_unnamed(sheet, np.isnan(t))
-        t = signed(sheet, t, unsigned, needs_sign)
-        _mention_doubts_on_sides(sheet, t, needs_sign)
-        return t, samples
+class _Attempt(NamedTuple):
+    trial: Sheet
+    found: Found
+    error: TableError | None = None  # it counts only if a row needs this route
+
+    @property
+    def gives(self) -> Mask:
+        return ~np.isnan(self.found.t) & ~self.trial.rejected
 
 
-def can_give_t(sheet: Sheet) -> bool:
-    return any(map(sheet.has, ("t", "abs_t", "report", "f"))) or bool(routes(sheet))
+class _Taken:
+    """The route that each row has taken so far, and its t."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet, self.t = sheet, np.full(sheet.rows, np.nan)
+        self.pending, self.unsigned = np.ones(sheet.rows, bool), np.zeros(sheet.rows, bool)
+        self.rows: dict[str, Mask] = {}
+        self._found: dict[str, Found] = {}
+
+    def take(self, route: str, attempt: _Attempt) -> None:
+        """A fault in a stated statistic is final; after one in a conversion, the next may serve."""
+        if attempt.error is not None and (self.pending & ~self.sheet.rejected).any():
+            raise attempt.error
+        rows = self.pending & (attempt.gives | (attempt.trial.rejected & (route in STATED)))
+        self.sheet.adopt(attempt.trial, rows)
+        self.rows[route], self._found[route] = rows, attempt.found
+        self.t = attempt.found.t if rows.all() else np.where(rows, attempt.found.t, self.t)
+        self.unsigned |= rows & attempt.found.unsigned
+        self.pending = self.pending & ~rows
+        if route not in STATED:
+            source = conversions.ROUTES[route][0]
+            self.sheet.note(f"t was computed from {source}", rows & ~self.sheet.rejected)
+
+    def by(self, routes: tuple[str, ...]) -> Mask:
+        masks = [rows for route, rows in self.rows.items() if route in routes]
+        return np.asarray(np.logical_or.reduce([np.zeros(self.sheet.rows, bool), *masks]))
+
+    def rounding(self, rows: Indices) -> Floats:
+        reach = np.zeros(len(rows))
+        for route, found in self._found.items():
+            own = self.rows[route][rows]
+            reach[own] = found.rounding(rows[own])
+        return reach
 
 
-def read_stated_t(sheet: Sheet) -> tuple[Floats, Mask, Floats | None]:
-    """t where the table states it or F, which of those lack a sign, and df if there is any."""
-    if not can_give_t(sheet):
-        raise sheet.lacks("t, nor for means and sds, d, F or p")
-    df = sheet.numbers("df") if sheet.has("df") else None
-    t, unsigned = np.full(sheet.rows, np.nan), np.zeros(sheet.rows, bool)
-    for quantity in filter(sheet.has, ("t", "abs_t", "report", "f")):
-        if not (rows := np.isnan(t) & ~sheet.rejected).any():
-            break
-        found, own_df = _statistic(sheet, quantity, rows)
-        t = np.where(rows, found.t, t)
-        unsigned |= rows & found.unsigned & ~np.isnan(found.t)
-        if own_df is not None and df is not None:
-            sheet.reject(DF_MISMATCH, rows & (np.abs(own_df - df) > 0))
-        if quantity == "f" and own_df is None and df is not None and not sheet.has("df1"):
-            sheet.reject(_NUMERATOR_DF, rows & ~np.isnan(found.t) & (df == 1))
-        if own_df is not None:
-            df = np.where(np.isnan(own_df) | ~rows, np.nan if df is None else df, own_df)
-    return t, unsigned, df
+def with_routes(head: Sheet, *, effects_first: bool = False) -> Decision:
+    """What is stated comes first: a statistic for a test, and an effect for pooling effects."""
+    head.decision = reports.with_statistic_names(head)
+    routes = (*filter(head.has, STATED), *conversions.possible(head))
+    if effects_first:
+        routes = tuple(sorted(routes, key=lambda route: route not in EFFECT_ROUTES))
+    return replace(head.decision, routes=routes)
 
 
-def depends_on_sign(request: Request, columns: dict[str, Any]) -> Mask | bool:
-    """Whether a row's result would change with the sign of its statistic."""
-    options = request.options
-    intervals = [options.get(name) for name in ("interval", "null_interval")]
-    for_all = bool(
-        request.analysis.pools
-        or options.get("alternative", "two-sided") != "two-sided"
-        or options.get("posterior")
-        or options.get("location_gradient")
-        or any(interval and interval[0] != -interval[-1] for interval in intervals)
-    )
-    shifted = np.not_equal(columns.get("location", 0), 0)
-    return for_all or np.asarray(shifted | np.isfinite(columns.get("t_alternative", np.inf)))
+def require_usable(head: Sheet, request: Request) -> None:
+    """For tables whose only way to a result is by t."""
+    if not head.decision.routes:
+        raise head.lacks("t, nor for means and sds, d, F or p")
+    if "means" not in head.decision.routes:
+        request.forbid("the table has no means to compare with it", "null_value")
+    if head.has("n1", "n2") and (head.glance(head.decision.columns["n2"][0]) > 0).all():
+        request.forbid("the table has both groups' sizes", "equal_groups")
 
 
-def directed(sheet: Sheet, effects: Floats, needs_sign: Mask | bool = True) -> Floats:
-    """Effects that have their own signs, unless there is a direction column."""
-    if not sheet.has("direction"):
-        return effects
-    return signed(sheet, effects, np.zeros(sheet.rows, bool), needs_sign)
+def read_t(
+    sheet: Sheet,
+    reading: DesignReading,
+    needs_sign: Mask | bool,
+    *,
+    df_suffices: bool = False,
+    needs_design: bool = False,
+) -> tuple[Floats, Samples]:
+    routes = sheet.decision.routes
+    reports.reject_other_statistics(sheet)
+    reject_other_tests(sheet)
+    attempts = {q: _attempt(sheet, reports.stated, q) for q in routes if q in STATED}
+    df = _degrees_of_freedom(sheet, attempts)
+    taken = _Taken(sheet)
+    for route in itertools.takewhile(attempts.__contains__, routes):  # these need no sizes
+        taken.take(route, attempts[route])
+    if sheet.has_any("n", "n1", "n_per_group") or (df is not None and not df_suffices):
+        samples = read_samples(sheet, reading, df, needs_design=needs_design)
+    else:
+        samples = _without_sizes(sheet, df)
+        routes = tuple(attempts)
+    for route in routes[len(taken.rows) :]:
+        if route == "p" and not taken.pending.any():  # t from p is slow, and checks nothing
+            continue
+        if route not in attempts:
+            attempts[route] = _attempt(sheet, conversions.ROUTES[route][1], samples, reading)
+        taken.take(route, attempts[route])
+    for attempt in attempts.values():
+        sheet.adopt(attempt.trial, taken.pending & attempt.trial.rejected)
+    reports.reject_unnamed(sheet, taken.pending)
 
-
-def signed(sheet: Sheet, t: Floats, unsigned: Mask, needs_sign: Mask | bool) -> Floats:
-    conflicts = np.zeros(sheet.rows, bool)
-    if sheet.has("direction"):
-        sign = direction(sheet)
-        conflicts = (t < 0) & (sign > 0)
-        sheet.reject(_SIGN_CONFLICT, needs_sign & conflicts)
-        # A direction column that no other column calls for shows that these are magnitudes.
-        are_magnitudes = not any(map(sheet.has, ("abs_t", "report", "f", "p", "p_one_sided")))
-        unsigned = np.isnan(sign) & (unsigned | ((t > 0) & are_magnitudes))
-        t = np.where(sign < 0, -np.abs(t), t)
-    elif (
-        np.any(needs_sign)
-        and sheet.has("t")
-        and not (t < 0).any()
-        and (t > 0).sum() >= _MANY_STUDIES
-    ):
-        sheet.caution(
-            "No t is negative. If they are unsigned, these results are wrong: add a direction"
-        )
-    sheet.unsigned = conflicts | (unsigned & (t != 0))
-    sheet.reject(_UNSIGNED, needs_sign & sheet.unsigned)
-    return t
-
-
-def _mention_doubts_on_sides(sheet: Sheet, t: Floats, needs_sign: Mask | bool) -> None:
+    _check_design(taken, samples)
+    _check_routes(taken, attempts, samples)
+    if (from_effects := taken.by(EFFECT_ROUTES) & ~samples.paired).any() and not needs_design:
+        d = taken.t / np.sqrt(samples.size)
+        check_computed(sheet, from_effects, d, np.sqrt(variance_of_d(d, samples)))
+    stated_t = np.where(taken.rows["p"], np.nan, taken.t) if "p" in taken.rows else taken.t
+    in_reports = reports.reported_p(sheet)
+    far_side = p_values.check_t(sheet, stated_t, samples.df, taken.rounding, in_reports)
+    if "p" in taken.rows:
+        p, one_sided = conversions.read_p(sheet.trial())
+        far_side |= taken.rows["p"] & one_sided & (p > 0.5)
+    shows_sign = taken.by(("means", *sheet.decision.signed))
+    t = signs.signed(sheet, taken.t, taken.unsigned, shows_sign, needs_sign, far_side)
+    if np.any(needs_sign):
+        _check_signs(taken, t, attempts, needs_sign)
     if sheet.has("tails"):
         sheet.caution(
             "Rows that report a one-sided test get the same alternative as all others",
-            sheet.classify("tails", count_tails) == 1,
+            sheet.classify("tails", conversions.count_tails) == 1,
         )
-    if np.any(needs_sign) and sheet.has("mean1", "mean2") and not sheet.has("direction"):
+    return t, samples
+
+
+def _attempt(sheet: Sheet, route: Callable[..., Found], *arguments: Any) -> _Attempt:
+    trial = sheet.trial()
+    try:
+        return _Attempt(trial, route(trial, *arguments))
+    except TableError as error:
+        nothing = Found(np.full(sheet.rows, np.nan), lambda rows: np.zeros(len(rows)))
+        return _Attempt(sheet.trial(), nothing, error)
+
+
+def _degrees_of_freedom(sheet: Sheet, attempts: dict[str, _Attempt]) -> Floats | None:
+    df = sheet.numbers("df") if sheet.has("df") else None
+    if df is not None and sheet.has("statistic_name", "df1"):  # some put a t's only df first
+        df = np.where(np.isnan(df) & sheet.matches("statistic_name", "^t"), sheet.peek("df1"), df)
+    for attempt in attempts.values():
+        if (own := attempt.found.df) is not None and df is not None:
+            sheet.reject(DF_MISMATCH, (np.abs(own - df) > 0) & attempt.gives)
+            df = np.where(np.isnan(df), own, df)
+        elif own is not None:
+            df = own
+    return df
+
+
+def _without_sizes(sheet: Sheet, df: Floats | None) -> Samples:
+    """For an analysis that needs df alone, or rows that have neither."""
+    nowhere = np.zeros(sheet.rows, bool)
+    if df is None:
+        df, wanted = np.full(sheet.rows, np.nan), "the sample size (n, or n1 and n2; or say --n)"
+        sheet.refuse(Cause("n1_missing", str(sheet.lacks(wanted))), ~nowhere)
+    sheet.reject(WELCH, np.floor(df) < df)
+    return Samples(df + 1, np.zeros(sheet.rows), nowhere, nowhere, nowhere)
+
+
+def _check_routes(taken: _Taken, attempts: dict[str, _Attempt], samples: Samples) -> None:
+    sheet, size = taken.sheet, np.abs(taken.t)
+    for route, attempt in attempts.items():
+        if route == "p" or taken.rows[route].all():
+            continue
+        compared = attempt.gives & ~taken.rows[route]
+        if route in ("d", "g"):  # of pairs, that may be d_z as well
+            compared &= ~samples.paired
+        has_effect = taken.by(EFFECT_ROUTES) | (route in EFFECT_ROUTES)
+        leeway = np.where(has_effect, _LEEWAY_OF_EFFECTS, _LEEWAY)
+        gap = np.abs(size - np.abs(attempt.found.t)) - leeway * size
+        rows = np.flatnonzero(compared & (gap > 0))
+        conflict = np.zeros(sheet.rows, bool)
+        conflict[rows] = gap[rows] > taken.rounding(rows) + attempt.found.rounding(rows)
+        if conflict.any():
+            sheet.reject(_conflict("t", "gives another t than", attempt.trial, route), conflict)
+
+
+def _check_design(taken: _Taken, samples: Samples) -> None:
+    """Where only the sizes suggest a design, an effect size can show that it is another."""
+    sheet = taken.sheet
+    effects = [sheet.peek(q) for q in (*EFFECT_ROUTES, "effect", "yi") if sheet.has(q)]
+    if sheet.has("sd1", "sd2") and not sheet.has_any("sd_diff", "r"):
+        mean1, mean2, sd1, sd2 = map(sheet.peek, ("mean1", "mean2", "sd1", "sd2"))
+        effects.append((mean1 - mean2) / np.sqrt((sd1**2 + sd2**2) / 2))
+    for d in map(np.abs, effects if samples.assumed.any() else ()):
+        # With n1 in one sample, in each of two groups, and in both together.
+        single, each, total = (
+            np.abs(d - np.abs(taken.t) * np.sqrt(factor / samples.n1))
+            <= _LEEWAY * d + half_step(d, 0.005)
+            for factor in (1, 2, 4)
+        )
+        sheet.reject(_TWO_GROUPS, samples.assumed & ~samples.independent & ~single & (each | total))
+        sheet.reject(_PAIRS, samples.assumed & (samples.n1 == samples.n2) & single & ~each)
+
+
+def _check_signs(
+    taken: _Taken, t: Floats, attempts: dict[str, _Attempt], needs_sign: Mask | bool
+) -> None:
+    sheet = taken.sheet
+    undirected = needs_sign & np.isnan(signs.direction(sheet))
+    for route, attempt in attempts.items():
+        other = attempt.found.t
+        if route == "means" and sheet.has("mean1", "mean2"):
+            other = np.where(np.isnan(other), sheet.peek("mean1") - sheet.peek("mean2"), other)
+        # Any other positive value may be a magnitude.
+        opposed = undirected & (t * other < 0) & ((t > 0) | (route == "means"))
+        if opposed.any():
+            sheet.reject(_conflict("sign", "has another sign than", attempt.trial, route), opposed)
+    if "means" not in attempts and sheet.has("mean1", "mean2"):
         sheet.caution(
             "The sign of t differs from that of mean1 − mean2. If t is unsigned, add a direction",
-            needs_sign & (t * (sheet.peek("mean1") - sheet.peek("mean2")) < 0),
+            undirected & (t * (sheet.peek("mean1") - sheet.peek("mean2")) < 0),
+        )
+    is_one_way = not (t < 0).any() and (t > 0).sum() >= _MANY_STUDIES
+    if is_one_way and sheet.has("t") and not sheet.has("direction"):
+        sheet.caution(
+            "No t is negative. If they are unsigned, these results are wrong: add a direction"
         )
 
 
-def _statistic(sheet: Sheet, quantity: str, rows: Mask) -> tuple[Found, Floats | None]:
-    """A column of numbers, or of reports such as "t(49) = 2.31"."""
-    cells = sheet.cells(quantity)
-    is_f, df = np.full(sheet.rows, quantity == "f"), None
-    df1, lacks_df1 = np.ones(sheet.rows), np.ones(sheet.rows, bool)
-    if pa.types.is_string(cells.type) and _has_reports(cells):
-        cells = tidy(cells)
-        parts = pc.extract_regex(cells, _REPORT)
-        kind, dfs, relation, value = (field.fill_null("") for field in parts.flatten())
-        is_report = np.array(parts.is_valid())
-        after_first = pc.replace_substring_regex(cells, _REPORT, "", max_replacements=1)
-        sheet.reject(_SEVERAL, rows & matches(after_first, _REPORT))
-        sheet.reject(WELCH, rows & matches(after_first, "(?i)welch"))
-        is_f = np.where(is_report, np.array(pc.equal(pc.utf8_lower(kind), "f")), is_f)
-        both, one = (f.fill_null("") for f in pc.extract_regex(after_first, _LATER_DF).flatten())
-        dfs = pc.if_else(pc.equal(dfs, ""), pc.if_else(is_f, both, one), dfs)
-        lacks_df1 = np.array(pc.equal(dfs, ""))
-        df1, df = _degrees_of_freedom(sheet, dfs, is_f, rows)
-        value = pc.if_else(pc.equal(relation, "="), pc.replace_substring(value, " ", ""), relation)
-        cells = pc.if_else(is_report, value, None if quantity == "report" else cells)
-        sheet.notation.learn(cells)
-    elif quantity == "report":  # a bare number there could be any statistic
-        return Found(np.full(sheet.rows, np.nan)), None
-    values = sheet.parse(cells, "f" if quantity == "f" else "t", rows)
-    if not is_f.any():
-        return Found(values, quantity == "abs_t"), df
-    filled = rows & is_f & ~np.isnan(values)
-    if sheet.has("df1"):
-        df1 = np.where(lacks_df1, sheet.numbers("df1", filled & lacks_df1), df1)
-    else:
-        sheet.caution("F is taken to have one numerator df", filled & lacks_df1)
-        df1 = np.where(lacks_df1, 1, df1)
-    sheet.reject(_NOT_ONE_DF, filled & (df1 != 1))
-    sheet.reject(_NEGATIVE_F, filled & (values < 0))
-    return Found(np.where(is_f, np.sqrt(values), values), is_f | (quantity == "abs_t")), df
-
-
-def _has_reports(cells: pa.Array) -> bool:
-    """A quick look at the bytes, since matching a pattern costs more than all the scoring."""
-    data = bytes(cells.buffers()[2] or b"")
-    return any(sign in data for sign in (b"=", b"<", b">", b"("))
-
-
-def _degrees_of_freedom(
-    sheet: Sheet, dfs: pa.Array, is_f: Mask, rows: Mask
-) -> tuple[Floats, Floats]:
-    """The numerator's and the denominator's, from what stood in brackets."""
-    pair = pc.extract_regex(dfs, r"^\s*(?P<first>\d+)\s*[,;/]\s*(?P<second>.*)$")
-    first, second = (field.fill_null("") for field in pair.flatten())
-    df1 = sheet.parse(pc.if_else(is_f, first, ""), "df1", rows)
-    return df1, sheet.parse(pc.if_else(is_f, second, dfs), "df", rows)
+def _conflict(subject: str, fault: str, trial: Sheet, route: str) -> Cause:
+    quantity = next(
+        filter(trial.has, ("mean1", "mean", "mean_diff") if route == "means" else [route])
+    )
+    return Cause(
+        f"{subject}_conflict",
+        f"column {trial.header(quantity)!r} {fault} the rest of the row; mend the row, or ignore "
+        f"that column with --column {quantity}=",
+    )

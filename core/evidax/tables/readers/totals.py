@@ -1,44 +1,61 @@
 """Rows that sum up other rows, which review software and SPSS print among the studies or groups."""
 
 import numpy as np
+import pyarrow as pa
 
-from evidax.tables.readers.effect_sizes import Effects
+from evidax.tables.cells import are_blank, matches
+from evidax.tables.headers import normalise
+from evidax.tables.numbers import half_step
+from evidax.tables.readers.units import Units
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
 
 _TOTAL = (
-    r"^[^\pL\pN]*((sub|grand )?.?totals?|overall|pooled|summary|combined|all( studies| groups)?"
-    r"|(fixed|random|common).effects?|[fr]e model)"
-    r"([^\pL\pN]+(effects?|estimates?|results?|models?|size|meta.analysis))*[^\pL\pN]*(\(.*)?$"
+    r"(?i)^[^\pL\pN]*((sub|grand )?.?totals?|overall|pooled|summary|combined|all( studies| groups)?"
+    r"|(fixed|random|common)(.effects?)?|[fr]e model)"
+    r"([^\pL\pN]+(effects?|estimates?|results?|models?|size|sample|meta.analysis))*"
+    r"[^\pL\pN]*(\(.*)?$"
 )
+_UNLIKELY = 5e-5  # the most that chance may have of making a study look so much like a total
 _POOLED_TOTAL = Cause(
     "pooled_total", "the row seems to be a total of others; if it is a study, say --no-find-totals"
 )
-_GROUP_TOTAL = Cause("group_total", "a row is the total of the other groups; take it out")
+_GROUP_TOTAL = Cause(
+    "group_total", "a row is the total of the other groups; take it out, or name the --conditions"
+)
 
 
-def reject_pooled_totals(sheet: Sheet, groups: Indices, effects: Effects | None) -> None:
-    """A total shows by its label, by a test of heterogeneity, or by being the sum of the rest."""
-    is_marked = sheet.matches("label", _TOTAL)
-    is_marked |= (sheet.peek("p_of_q") > 0) | (sheet.peek("i2_of_q") > 0)
+def reject_labelled_totals(sheet: Sheet, sizes: Floats | None) -> None:
+    """Where a row is a study. Under a header like `name`, Total may be a questionnaire's score."""
+    is_marked = _is_marked(sheet)
+    if is_marked.any() and not _names_studies(sheet):
+        sizes = np.nan_to_num(np.zeros(sheet.rows) if sizes is None else sizes)
+        blocks = Units(np.cumsum(is_marked) - is_marked)
+        studies = np.where(is_marked, 0, sizes)
+        is_marked &= (sizes > 0) & ((sizes == blocks.sum(studies)) | (sizes == studies.sum()))
+        is_marked &= sizes > studies.max()
     sheet.reject(_POOLED_TOTAL, is_marked)
-    groups = np.where(is_marked, groups.max(initial=0) + 1, groups)  # apart from the studies
-    n1, n2 = sheet.peek("n1"), sheet.peek("n2")
-    is_sum = _sums_the_rest(n1, groups, 0) & _sums_the_rest(n2, groups, 0)
-    # A study may be as large as the others by chance, most of all with round, equal sizes.
-    if effects is None:
-        sheet.reject(_POOLED_TOTAL, is_sum & (n1 != n2))
-        return
-    with np.errstate(all="ignore"):
-        weights = effects.se**-2
-        gap = np.abs(effects.effect - _mean_of_the_rest(effects.effect, weights, groups))
-        by_weight = _sums_the_rest(weights, groups, 0.01) & (gap <= 0.03 * effects.se)
-    by_size = is_sum & (gap <= 0.5 * effects.se)
-    sheet.reject(_POOLED_TOTAL, np.where((n1 > 0) & (n2 > 0), by_size, by_weight))
-    if (suspects := _subtotals(effects, n1 + n2, groups) & ~sheet.rejected).any():
+
+
+def reject_pooled_totals(sheet: Sheet, pools: Units, effect: Floats, se: Floats) -> None:
+    """A total shows by its label, by a test of heterogeneity, or by numbers beyond chance."""
+    is_marked = _is_marked(sheet) & sheet.kept
+    if not sheet.has("label"):  # the first column may as well name outcomes
+        is_marked &= (pools.sum(is_marked) == 1) & _is_at_an_end(pools, sheet.kept)
+    is_marked |= sheet.kept & ((sheet.peek("p_of_q") > 0) | (sheet.peek("i2_of_q") > 0))
+    sheet.reject(_POOLED_TOTAL, is_marked)
+
+    studies = sheet.kept & ~is_marked & np.isfinite(effect) & (se > 1e-6) & (se < 1e6)
+    effect, se = (np.where(studies, values, np.nan) for values in (effect, se))
+    chance = _chance_of_coincidence(sheet, pools, effect, se)
+    if (suspects := (chance < 1) & (pools.sum(studies) > 2)).any():
+        is_sure = (chance < _UNLIKELY) & _is_at_an_end(pools, studies)
+        sheet.reject(_POOLED_TOTAL, suspects & (is_sure | _lacks_a_label(sheet, pools)))
+    sizes = np.nan_to_num(sheet.peek("n1") + sheet.peek("n2"))
+    if (suspects := _subtotals(effect, se, sizes, pools.numbers) & ~sheet.rejected).any():
         sheet.caution(
-            f"Some rows, such as that with the effect {effects.effect[suspects][0]:.4g}, have the "
+            f"Some rows, such as that with the effect {effect[suspects][0]:.4g}, have the "
             "summed weight and the mean effect of the rows just above or below. If they are "
             "subtotals, these results are wrong: take them out",
             suspects,
@@ -49,20 +66,80 @@ def reject_group_totals(
     sheet: Sheet, studies: Indices, n: Floats, mean: Floats, sd: Floats
 ) -> None:
     """A total is as large as the rest, and has a total's label or, without labels, their mean."""
+    units = Units(studies)
+    is_sum = (units.sum(n > 0) > 2) & (_of_the_rest(units, n) == n)
+    if not is_sum.any():
+        return
     if sheet.has("condition"):
         is_telling = sheet.matches("condition", _TOTAL)
     else:
-        is_telling = np.abs(mean - _mean_of_the_rest(mean, n, studies)) <= 0.01 * sd
-    sheet.reject(_GROUP_TOTAL, _sums_the_rest(n, studies, 0) & is_telling)
+        is_telling = np.abs(mean - _of_the_rest(units, n * mean) / n) <= 0.01 * sd
+    sheet.reject(_GROUP_TOTAL, is_sum & is_telling)
 
 
-def _subtotals(effects: Effects, sizes: Floats, groups: Indices) -> Mask:
+def _is_marked(sheet: Sheet) -> Mask:
+    if sheet.has("label"):
+        return sheet.matches("label", _TOTAL)
+    is_read = any(0 in own for own in sheet.used.values())
+    if is_read or not pa.types.is_string(sheet.column(0).type):
+        return np.zeros(sheet.rows, bool)
+    return matches(sheet.column(0), _TOTAL)
+
+
+def _names_studies(sheet: Sheet) -> bool:
+    return sheet.has("label") and normalise(sheet.header("label")) not in ("name", "label")
+
+
+def _lacks_a_label(sheet: Sheet, pools: Units) -> Mask:
+    """The one row of a group whose label is empty."""
+    numbers, texts = sheet.labels("label")
+    blank = are_blank(texts)[numbers] & sheet.kept
+    return np.asarray(blank & (pools.sum(blank) == 1))
+
+
+def _is_at_an_end(pools: Units, rows: Mask) -> Mask:
+    place = np.arange(1, len(rows) + 1)
+    ends = (order == pools.max(np.where(rows, order, 0)) for order in (place, place[::-1]))
+    return np.asarray(np.logical_or(*ends))
+
+
+def _chance_of_coincidence(sheet: Sheet, pools: Units, effect: Floats, se: Floats) -> Floats:
+    """About how likely a study is to be as near to the total of the rest; 1 if it is not near."""
+    weights, are_studies = se**-2, ~np.isnan(effect)
+    rest = _of_the_rest(pools, weights)
+    off = np.abs(effect - _of_the_rest(pools, weights * effect) / rest) / se
+    off_weight = np.abs(rest / weights - 1)
+    chance = np.ones(sheet.rows)
+    rows = np.flatnonzero((off < 0.2) & (off_weight < 0.2))
+    steps = [half_step(values[rows]) / se[rows] for values in (effect, se)]
+    is_near = (off[rows] <= 0.03 + steps[0]) & (off_weight[rows] <= 0.01 + 2 * steps[1])
+    by_weight = np.maximum(off[rows], steps[0]) * np.maximum(off_weight[rows], 2 * steps[1])
+    chance[rows[is_near]] = by_weight[is_near]
+
+    n1, n2 = (np.where(are_studies, sheet.peek(q), np.nan) for q in ("n1", "n2"))
+    has_sizes = (n1 > 0) & (n2 > 0)
+    if not has_sizes.any():
+        return chance
+    is_sum = (_of_the_rest(pools, n1) == n1) & (_of_the_rest(pools, n2) == n2) & (off <= 0.5)
+    # Round and equal sizes add up far more often than others do.
+    grain = np.where(n1 % 10 == 0, 10, np.where(n1 % 5 == 0, 5, 1))
+    by_size = grain / n1 * np.where(n1 == n2, 1, 0.1)
+    events = [sheet.peek(q) for q in ("events1", "events2", "ai", "ci") if sheet.has(q)]
+    for counts in (np.where(are_studies, own, np.nan) for own in events):
+        is_sum &= _of_the_rest(pools, counts) == counts
+        by_size /= 1 + 10 * np.sqrt(counts)
+    if not events:
+        by_size *= np.maximum(off, half_step(effect) / se) / 10
+    return np.where(has_sizes, np.where(is_sum, np.minimum(by_size, chance), 1), chance)
+
+
+def _subtotals(effects: Floats, errors: Floats, sizes: Floats, groups: Indices) -> Mask:
     """Rows that look like the fixed-effect summary of two or more neighbours in their group."""
     found = np.zeros(len(groups), bool)
-    rows = np.flatnonzero(np.isfinite(effects.effect) & (effects.se > 1e-6) & (effects.se < 1e6))
+    rows = np.flatnonzero(~np.isnan(effects))
     rows = rows[np.argsort(groups[rows], kind="stable")]
     for order in (rows, rows[::-1]):
-        effect, se, size = effects.effect[order], effects.se[order], np.nan_to_num(sizes[order])
+        effect, se, size = effects[order], errors[order], sizes[order]
         weight, weighted, total = (np.cumsum(x) - x for x in (se**-2, effect * se**-2, size))
         here = np.arange(len(order))
         start = np.minimum(np.searchsorted(weight, weight - 1.01 * se**-2), here)
@@ -77,17 +154,5 @@ def _subtotals(effects: Effects, sizes: Floats, groups: Indices) -> Mask:
     return found
 
 
-def _of_the_rest(values: Floats, groups: Indices) -> Floats:
-    values = np.where(np.isfinite(values), values, 0)
-    return np.asarray(np.bincount(groups, values)[groups] - values)
-
-
-def _sums_the_rest(values: Floats, groups: Indices, tolerance: float) -> Mask:
-    enough = (np.bincount(groups)[groups] > 2) & (values > 0)
-    return np.asarray(enough & np.isclose(_of_the_rest(values, groups), values, tolerance, 0))
-
-
-def _mean_of_the_rest(values: Floats, weights: Floats, groups: Indices) -> Floats:
-    weights = np.where(np.isnan(values), 0, weights)
-    with np.errstate(all="ignore"):
-        return _of_the_rest(weights * values, groups) / _of_the_rest(weights, groups)
+def _of_the_rest(units: Units, values: Floats) -> Floats:
+    return np.asarray(units.sum(values) - np.nan_to_num(values))

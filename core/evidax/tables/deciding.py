@@ -1,0 +1,95 @@
+"""Make a table's decision: from its headers and first rows, and then from a survey of all rows."""
+
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from evidax.tables import naming
+from evidax.tables.decision import Decision, Survey
+from evidax.tables.errors import TableError
+from evidax.tables.headers import TEXTS, normalise
+from evidax.tables.numbers import Notation
+from evidax.tables.plans import Request
+from evidax.tables.readers import conditions, reports, signs, subjects
+from evidax.tables.sheet import Grid, Sheet
+from evidax.vocabulary.columns import Indices
+from evidax.vocabulary.problems import ArgumentError
+
+HEAD_ROWS = 2000  # enough to show what a column holds, and few enough to cost nothing
+_GIVEN_N = "--n"
+_FEWEST_RATING_POINTS = 3
+
+
+def decide(request: Request, grid: Grid, notation: Notation) -> Decision:
+    """All but what `settled` adds."""
+    known, reading = request.layout.headers, request.reading
+    chosen = naming.chosen_places(grid.names, known, request.named_columns())
+    columns, lookalikes = naming.assign(grid.names, known, chosen)
+    names = tuple(grid.names)
+    if getattr(reading, "n", None):
+        if own := columns.get("n") or columns.get("n1"):
+            raise ArgumentError("n", f"would be ignored, as the table has {names[own[0]]!r}")
+        columns["n"], names = (len(names),), (*names, _GIVEN_N)
+    design = getattr(reading, "design", None)
+    decision = Decision(names, columns, lookalikes, frozenset(chosen), notation, design=design)
+
+    head = open_sheet(request, grid.head(HEAD_ROWS), decision)
+    numeric = [index for q, own in columns.items() if q not in TEXTS for index in own]
+    for header in request.listed_columns():
+        numeric += naming.position(names, header, required=False)
+    shown = [*map(head.column, numeric), *reports.values_in(head)]
+    head.decision = replace(decision, notation=notation.shown_by(shown))
+    head.decision = _without_rating_scale(head, request)
+    decided: Decision = request.layout.load().decide(head, request)
+    return decided
+
+
+def open_sheet(request: Request, grid: Grid, decision: Decision) -> Sheet:
+    """A sample size for all rows is a further column."""
+
+    def column(index: int) -> pa.Array:
+        is_own = index < len(grid.names)
+        return grid.column(index) if is_own else pa.repeat(request.reading.n, grid.rows)
+
+    return Sheet(grid._replace(column=column), decision)
+
+
+def needs_survey(decision: Decision) -> bool:
+    return "direction" in decision.columns or decision.form in ("groups", "long")
+
+
+def survey(sheet: Sheet, places: Indices | None = None) -> Survey:
+    """`places` says where the rows lie in their table, if they are a piece of one."""
+    sheet = sheet.trial()
+    return Survey(
+        sheet.rows,
+        signs.signed_quantities(sheet),
+        conditions.first_appearances(sheet, places),
+        subjects.repeating_columns(sheet),
+    )
+
+
+def settled(decision: Decision, surveyed: Survey) -> Decision:
+    decision = replace(decision, signed=surveyed.signed)
+    return subjects.settled(conditions.settled(decision, surveyed), surveyed)
+
+
+def _without_rating_scale(head: Sheet, request: Request) -> Decision:
+    """A column that is only called `scale` sets no prior: it more often names a questionnaire."""
+    own = () if head.is_chosen("scale") else head.decision.columns.get("scale", ())
+    unclear = [index for index in own if normalise(head.names[index]) == "scale"]
+    if not unclear:
+        return head.decision
+    clear = tuple(index for index in own if index not in unclear)
+    values = head.glance(unclear[0])
+    values = values[~np.isnan(values)]
+    is_rating = (values % 1 == 0).all() and values.max(initial=0) >= _FEWEST_RATING_POINTS
+    if len(values) and not (is_rating or clear or "scale" in request.settings):
+        header = head.names[unclear[0]]
+        raise TableError(
+            f"column {header!r} may be the prior's scale; call it prior_scale or say --column "
+            f"{shlex.quote(f'scale={header}')} if it is, and --column scale= if it is not"
+        )
+    return head.decision.with_columns(scale=clear)

@@ -1,0 +1,88 @@
+"""How a table is to be read, as a plain value that can be printed, compared and pickled."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from evidax.tables.numbers import Notation
+
+# What a row is: a study, a group of one, an observation, a subject with an observation for each
+# condition, or a line of a RevMan export.
+Form = Literal["studies", "groups", "long", "wide", "review"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One way to a meta-analysis's effects and their standard errors."""
+
+    route: Literal["stated", "t", "means", "r", "counts"]
+    measure: str | None  # None where the header leaves it open
+    effect: str = ""  # of a stated effect: its quantity, and the columns of its uncertainty
+    se: tuple[int, ...] = ()
+    variance: tuple[int, ...] = ()
+    is_ratio: bool = False  # it has yet to be logged
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Columns are counted from 0. Every piece of a table is converted under the same decision."""
+
+    headers: tuple[str, ...]
+    columns: Mapping[str, tuple[int, ...]]  # those of each quantity
+    lookalikes: Mapping[str, tuple[int, ...]]  # those whose headers only resemble a quantity's
+    chosen: frozenset[str]  # quantities whose columns the caller named, or ruled out
+    notation: Notation
+    form: Form = "studies"
+    unit: str = ""  # the quantity that says which rows are scored together, if any are
+    fills_down: bool = False  # an empty cell there means: as above
+    routes: tuple[str, ...] = ()  # to t; a row takes the first that it has, and the rest check it
+    sources: tuple[Source, ...] = ()  # of effects; each meta-analysis takes one
+    design: str | None = None
+    conditions: tuple[str, ...] = ()  # in order; rows of any other are left out
+    signed: frozenset[str] = frozenset()  # quantities that hold a negative value somewhere
+
+    @property
+    def can_be_split(self) -> bool:
+        """Whether the rows of each unit can be told by themselves, and read without the others."""
+        return self.unit in self.columns and not self.fills_down and self.form != "review"
+
+    def with_columns(self, **columns: tuple[int, ...]) -> "Decision":
+        merged = {**self.columns, **columns}
+        return replace(self, columns={quantity: own for quantity, own in merged.items() if own})
+
+    def __str__(self) -> str:
+        columns = (
+            f"{quantity} = {' + '.join(repr(self.headers[index]) for index in own)}"
+            for quantity, own in self.columns.items()
+        )
+        parts: dict[str, Sequence[str]] = {
+            "form": [self.form],
+            "columns": list(columns),
+            "routes": self.routes,
+            "sources": [source.effect or source.route for source in self.sources],
+            "design": [self.design] if self.design else [],
+            "conditions": self.conditions[:20],
+        }
+        return "\n".join(f"{name}: {', '.join(own)}" for name, own in parts.items() if own)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What only all of a table's rows can show. The surveys of its pieces add up to its own."""
+
+    rows: int = 0
+    signed: frozenset[str] = frozenset()
+    conditions: Mapping[str, int] = field(default_factory=dict)  # the row where each first appears
+    repeating: Counter[int] = field(default_factory=Counter)  # by column: rows like a subject's
+
+    def __add__(self, other: "Survey") -> "Survey":
+        conditions = dict(self.conditions)
+        for label, row in other.conditions.items():
+            conditions[label] = min(row, conditions.get(label, row))
+        return Survey(
+            self.rows + other.rows,
+            self.signed | other.signed,
+            conditions,
+            self.repeating + other.repeating,
+        )

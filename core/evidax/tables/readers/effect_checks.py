@@ -1,0 +1,150 @@
+"""A meta-analysis's effects against whatever else its rows say of them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from evidax.tables.decision import Source
+from evidax.tables.numbers import half_step
+from evidax.tables.readers import identities, measures, uncertainty
+from evidax.tables.readers.counts import events_of
+from evidax.tables.readers.effect_sizes import Converter, Effects
+from evidax.tables.readers.signs import direction
+from evidax.tables.readers.units import Units
+from evidax.tables.sheet import Sheet
+from evidax.vocabulary.columns import Floats, Mask
+from evidax.vocabulary.problems import Cause
+
+_LINKS: dict[str | None, uncertainty.Link] = {"log-odds-ratio": np.log, "fisher-z": np.arctanh}
+_ROUTES = {"d": "t", "log-odds-ratio": "counts", "fisher-z": "r", "raw": "means"}
+_LEEWAY = 0.1  # of an effect, beyond rounding
+# In standard errors. A d is often adjusted for a baseline, and then far from that of the means.
+_DOUBTFUL, _TOO_FAR = 0.5, {"t": 2.0, "means": 2.0, "counts": 0.5, "r": 0.5}
+
+_OTHER_MEASURE = Cause("measure_conflict", "the measure column names another measure")
+_MIXED = Cause(
+    "designs_mixed",
+    "the meta-analysis mixes independent groups with paired or one-sample rows, whose effects are "
+    "on different scales; give each effect on one scale with its standard error",
+)
+
+
+def check_stated(
+    sheet: Sheet, pools: Units, converter: Converter, source: Source, found: Effects, rows: Mask
+) -> None:
+    """`sheet` is the trial of the source, and `rows` are those that take it."""
+    link = np.log if source.is_ratio else _LINKS.get(source.measure)
+    if not _has_other_owner(sheet, source):
+        uncertainty.check_stated(sheet, found.effect, found.se, link)
+    if source.measure != "raw":
+        named = measures.named_measures(sheet)
+        other = (named != measures.UNKNOWN) & (named != measures.MEASURES.index(source.measure))
+        sheet.reject(_OTHER_MEASURE, other)
+    route = _ROUTES[str(source.measure)]
+    if sheet.decision.form == "review" or (
+        source.measure == "raw" and source.effect != "mean_diff"
+    ):
+        return
+    if (computed := converter.for_comparison(route)) is None:
+        return
+    sheet.adopt(computed.trial, np.zeros(sheet.rows, bool))
+    expected = np.where(rows & sheet.kept & computed.independent, computed.effect, np.nan)
+    step = half_step(sheet.peek(source.effect)) / (np.exp(found.effect) if source.is_ratio else 1)
+    gap = np.abs(np.abs(found.effect) - np.abs(expected)) - step - _LEEWAY * np.abs(expected)
+    gap /= np.maximum(found.se, computed.se)
+    other = _first_quantity(computed.trial)
+    remedy = f"mend the row, or ignore {sheet.header(other)!r} with --column {other}="
+    subject = f"column {sheet.header(source.effect)!r}"
+    cause = Cause(
+        "effect_conflict", f"{subject} is far from the effect of the row's data; {remedy}"
+    )
+    sheet.reject(cause, gap > _TOO_FAR[route])
+    sheet.caution(
+        f"The stated effect is used, although {sheet.header(other)!r} gives another",
+        (gap > _DOUBTFUL) & ~sheet.rejected,
+    )
+
+    # Some rows reversed and others not: a slip, or magnitudes, unless the scales run both ways.
+    product = np.where(np.abs(found.effect) > 2 * step + 0.02, found.effect * expected, 0)
+    product[~np.isnan(direction(sheet))] = 0
+    may_be_meant = pools.any(rows & (found.effect < 0)) & (route in ("t", "means"))
+    cause = Cause("sign_conflict", f"{subject} has another sign than the row's data; {remedy}")
+    sheet.reject(cause, (product < 0) & pools.any(product > 0) & ~may_be_meant)
+
+
+def check_computed(
+    sheet: Sheet, pools: Units, converter: Converter, source: Source, found: Effects, rows: Mask
+) -> None:
+    """No stated effect or uncertainty is passed over, unless --measure asks for another measure."""
+    scored = rows & sheet.kept & ~np.isnan(found.effect) & ~sheet.rejected
+    independent = np.asarray(found.independent)
+    sheet.refuse(_MIXED, pools.any(scored & independent) & pools.any(scored & ~independent))
+    if source.route == "r":
+        identities.check_correlation(sheet, {"r": sheet.peek("r"), "n": found.se**-2 + 3})
+
+    others = list(_errors_of_other_effects(sheet, converter, source, found))
+    is_replaced = _replaces_a_stated_effect(sheet, pools, source)
+    link = _LINKS.get(source.measure)
+    if sheet.decision.form != "review":
+        uncertainty.check_computed(sheet, ~is_replaced, found.effect, found.se, link, *others)
+    for cause, wrong in list(sheet.problems.items()):
+        if cause.status in ("se_conflict", "interval_conflict"):  # the others fit by chance
+            sheet.reject(cause, 2 * pools.sum(wrong & scored) > pools.sum(scored))
+
+    for quantity, index, values in _unread_effects(sheet):
+        sheet.checked.add(index)
+        reach = half_step(values) + _LEEWAY * np.abs(values) + 0.1 * found.se
+        expected = [found.effect, *(own for _, own in converter.every_scale())]
+        fits = np.any([np.abs(np.abs(values) - np.abs(own)) <= reach for own in expected], 0)
+        cause = Cause(
+            "effect_conflict",
+            f"column {sheet.names[index]!r} may be the effect, and the row's data give another; "
+            f"name it and its se with --column, or ignore it with --column {quantity}=",
+        )
+        sheet.reject(cause, ~fits & (np.abs(values) > 0) & ~np.isnan(found.effect) & ~is_replaced)
+
+
+def _errors_of_other_effects(
+    sheet: Sheet, converter: Converter, source: Source, found: Effects
+) -> Iterator[Floats]:
+    """A standard error beside r may be r's own, and one beside means that of their difference."""
+    if source.route == "r":
+        yield found.se * (1 - np.tanh(found.effect) ** 2)
+    route = {"t": "means", "means": "t"}.get(source.route, "")
+    may_be_raw = sheet.has("mean_diff") or not sheet.has_any("d", "g")
+    if may_be_raw and (other := converter.for_comparison(route)):
+        yield other.se
+
+
+def _has_other_owner(sheet: Sheet, source: Source) -> bool:
+    """Whether the interval may belong to another of several effects that each have their errors."""
+    stated = [own for own in sheet.decision.sources if own.se or own.variance]
+    return len(stated) > 1 and sheet.decision.form != "review"
+
+
+def _replaces_a_stated_effect(sheet: Sheet, pools: Units, source: Source) -> Mask:
+    """The groups that state their effects in another measure than the one that was asked for."""
+    replaced = np.zeros(sheet.rows, bool)
+    for own in sheet.decision.sources:
+        is_other = own.measure not in (None, source.measure) and own.effect not in ("", "mean_diff")
+        if is_other or own.se or own.variance:
+            errors = [sheet.glance(index) > 0 for index in own.se + own.variance]
+            replaced |= pools.any(
+                ~np.isnan(sheet.peek(own.effect)) & (is_other | np.any(errors, 0))
+            )
+    return replaced
+
+
+def _unread_effects(sheet: Sheet) -> Iterator[tuple[str, int, Floats]]:
+    for quantity in ("yi", "effect", "log_or", "odds_ratio", "fisher_z"):
+        for index in sheet.decision.columns.get(quantity, ()):
+            yield quantity, index, sheet.glance(index)
+    for index, values in sheet.lookalikes("effect"):
+        if (values % 1 > 0).any():  # not `effect_id`
+            yield "effect", index, values
+
+
+def _first_quantity(trial: Sheet) -> str:
+    return next(
+        q for q in (*(events_of(trial) or ()), *trial.used) if q in trial.used and q[0] != "n"
+    )

@@ -1,0 +1,59 @@
+"""The groups of each study as a size, a mean and an sd: from their rows, or from observations."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evidax.tables.numbers import half_step
+from evidax.tables.plans import Request, first_rows
+from evidax.tables.readers.conditions import read_conditions
+from evidax.tables.readers.observations import Moments, Observations, moments
+from evidax.tables.readers.totals import reject_group_totals
+from evidax.tables.readers.units import repeats
+from evidax.tables.sheet import Sheet
+from evidax.vocabulary.columns import Indices
+from evidax.vocabulary.problems import Cause
+
+_REPEATED_GROUP = Cause("group_repeats", "a study has two rows for one group")
+_EMPTY_GROUP = Cause("empty_group", "a group has no observations")
+_OTHER_SEM = Cause(
+    "se_conflict", "the mean's standard error is not sd/√n; mend the row, or say --column se_mean="
+)
+
+
+class Groups(NamedTuple):
+    """They come study after study."""
+
+    studies: Indices
+    conditions: Indices
+    moments: Moments
+
+
+def from_observations(sheet: Sheet, found: Observations) -> Groups:
+    cells = repeats(found.studies, found.conditions)[0]
+    first = first_rows(cells)
+    summary = moments(found.values, found.noise, cells, len(first))
+    sheet.reject(_EMPTY_GROUP, found.in_rows(sheet, summary.n[cells] == 0))
+    return Groups(found.studies[first], found.conditions[first], summary)
+
+
+def from_rows(sheet: Sheet, request: Request, studies: Indices, *, by_condition: bool) -> Groups:
+    """Within a study they keep the order of their rows, or take that of the conditions."""
+    for quantity in ("mean", "sd", "n"):
+        if not sheet.has(quantity):
+            raise sheet.lacks(f"{quantity}, nor for raw values")
+    conditions, kept = read_conditions(sheet, request, studies), sheet.kept
+    n, mean, sd = (sheet.numbers(q, kept, count=q == "n") for q in ("n", "mean", "sd"))
+    if request.reading.find_totals:
+        reject_group_totals(sheet, studies, np.where(kept, n, np.nan), mean, sd)
+    if sheet.has("condition"):
+        sheet.reject(_REPEATED_GROUP, kept & (repeats(studies, conditions + 1)[1] > 1))
+    sheet.reject(_EMPTY_GROUP, kept & (n == 0))
+    if sheet.has("se_mean"):
+        sem, root = sheet.peek("se_mean"), np.sqrt(n)
+        reach = 0.02 * sem + half_step(sem, 0.5) + half_step(sd, 0.5) / root
+        sheet.reject(_OTHER_SEM, kept & (np.abs(sem - sd / root) > reach))
+    order = np.lexsort((conditions * by_condition, studies))
+    order = order[kept[order]]
+    summary = Moments(n[order], mean[order], np.where(n == 1, 0, sd)[order])
+    return Groups(studies[order], conditions[order], summary)

@@ -1,0 +1,110 @@
+"""What else a table may say of an analysis's own columns, checked against them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from evidax.tables.headers import DESIGN_HINTS
+from evidax.tables.numbers import half_step
+from evidax.tables.readers import p_values
+from evidax.tables.sheet import Sheet
+from evidax.vocabulary.columns import Columns, Floats, Indices
+from evidax.vocabulary.problems import Cause
+
+_LEEWAY = 0.03  # of a statistic, beyond rounding
+_NOT_PEARSON = Cause(
+    "not_pearson", "the row names a rank or partial correlation, and this model is Pearson's"
+)
+
+
+def check_correlation(sheet: Sheet, columns: Columns) -> None:
+    r, df = columns["r"], columns["n"] - 2
+    for hint in DESIGN_HINTS:
+        sheet.reject(
+            _NOT_PEARSON, sheet.matches(hint, "spearman|kendall|partial|(tetra|poly)choric")
+        )
+    _require(sheet, "df", "n − 2", df)
+
+    def t_of(size: Floats, rows: Indices | slice) -> Floats:
+        return np.asarray(size * np.sqrt(df[rows] / np.maximum(1 - size**2, 0)))
+
+    def rounding(rows: Indices) -> Floats:
+        return t_of(np.abs(r[rows]) + half_step(r[rows]), rows) - t[rows]
+
+    if sheet.has_any("t", "p", "p_one_sided"):
+        t = t_of(np.abs(r), slice(None))
+        _require(sheet, "t", "what r and n give", t, rounding)
+        p_values.check_t(sheet, t, df, rounding)
+
+
+def _one_way_f(sheet: Sheet, columns: Columns) -> None:
+    groups, each = columns["groups"], columns["n_per_group"]
+    _require(sheet, "df1", "groups − 1", groups - 1)
+    _require(sheet, "df", "that of balanced groups", groups * (each - 1), or_else=groups - 1)
+    _require(sheet, "n", "groups × n_per_group", groups * each, or_else=each)
+    _check_f(sheet, columns["f"], groups - 1, groups * (each - 1))
+
+
+def _regression(sheet: Sheet, columns: Columns) -> None:
+    explained, df1 = columns["r_squared"], columns["predictors"]
+    df = columns["n"] - df1 - 1
+    _require(sheet, "df1", "the number of predictors", df1)
+    _require(sheet, "df", "n − predictors − 1", df, or_else=df1)
+
+    def f_of(share: Floats, rows: Indices | slice) -> Floats:
+        return np.asarray(share / np.maximum(1 - share, 0) * (df / df1)[rows])
+
+    def rounding(rows: Indices) -> Floats:
+        return f_of(explained[rows] + half_step(explained[rows]), rows) - f[rows]
+
+    if sheet.has("f"):
+        f = f_of(explained, slice(None))
+        _require(sheet, "f", "what R² gives, which must not be the adjusted one", f, rounding)
+
+
+def _counts(sheet: Sheet, columns: Columns) -> None:
+    _require(sheet, "failures", "trials − successes", columns["trials"] - columns["successes"])
+
+
+def _check_f(sheet: Sheet, f: Floats, df1: Floats, df: Floats) -> None:
+    for reported in p_values.in_columns(sheet):
+        from scipy.special import fdtrc
+
+        p_values.check(
+            sheet, reported, f, lambda i: half_step(f[i]), lambda x, i: fdtrc(df1[i], df[i], x)
+        )
+
+
+def _require(
+    sheet: Sheet,
+    quantity: str,
+    meaning: str,
+    expected: Floats,
+    rounding: Callable[[Indices], Floats] | None = None,
+    *,
+    or_else: Floats | None = None,
+) -> None:
+    """A count must be exact, and a statistic, which comes with its `rounding`, near in size."""
+    if not sheet.has(quantity):
+        return
+    stated = np.abs(sheet.peek(quantity))
+    gap = np.abs(stated - expected)
+    if rounding is not None:
+        gap -= _LEEWAY * expected
+        rows = np.flatnonzero(gap > 0)
+        gap[rows] -= rounding(rows) + half_step(stated[rows])
+    cause = Cause(
+        "df_mismatch" if quantity.startswith("df") else f"{quantity}_conflict",
+        f"column {sheet.header(quantity)!r} is not {meaning}; mend the row, or ignore that column "
+        f"with --column {quantity}=",
+    )
+    sheet.reject(cause, (gap > 0) & (or_else is None or stated != or_else))
+
+
+CHECKS: dict[str, Callable[[Sheet, Columns], None]] = {
+    "correlation": check_correlation,
+    "anova_from_f": _one_way_f,
+    "regression": _regression,
+    "lr_regression": lambda sheet, c: _check_f(sheet, c["f"], c["dimension"], c["df"]),
+    **dict.fromkeys(("binomial", "lr_binomial", "compare_binomial"), _counts),
+}

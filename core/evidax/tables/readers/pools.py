@@ -1,0 +1,61 @@
+"""What the readers of meta-analyses share: their groups, and a job for each kind of group."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from evidax.tables.cells import are_blank
+from evidax.tables.plans import Part, Plan, Request, first_rows
+from evidax.tables.readers.units import Units, front_of, read_units, repeats
+from evidax.tables.sheet import Sheet
+from evidax.vocabulary.columns import Floats, Indices, Mask
+
+Kind = tuple[Mapping[str, Any], Mask]  # options of the analysis, and the rows that have them
+
+
+def read_pools(sheet: Sheet, request: Request) -> Units:
+    return Units(read_units(sheet, may_drop=bool(request.options.get("drop_bad_rows"))))
+
+
+def plan_pools(
+    sheet: Sheet,
+    request: Request,
+    pools: Units,
+    observed: Mapping[str, Floats],
+    settings: Mapping[str, Any],
+    kinds: Sequence[Kind],
+) -> Plan:
+    """`settings` have a value for each of `pools`. One that has no row left gets no result."""
+    _mention_repeats(sheet, pools)
+    kept, parts = sheet.kept, []
+    first = first_rows(np.where(kept, pools.numbers, -1))
+    order = np.argsort(first)[: np.count_nonzero(first < sheet.rows)]
+    places = np.full(pools.numbers.max(initial=-1) + 1, -1)
+    places[order] = np.arange(len(order))
+    groups = np.where(kept, places[pools.numbers], -1)
+    for options, rows in kinds:
+        studies = np.flatnonzero(rows & kept)
+        own = np.flatnonzero(np.bincount(groups[studies]))
+        columns = {name: values[studies] for name, values in observed.items()}
+        columns |= {name: v[order[own]] if np.ndim(v) else v for name, v in settings.items()}
+        parts.append(Part(request.job(columns, groups[studies], **options), own, studies))
+    parts = [part for part in parts if part.job.rows] or parts[:1]
+    return Plan(parts, sheet.problems, front_of(sheet, groups), groups)
+
+
+def _mention_repeats(sheet: Sheet, pools: Units) -> None:
+    if not sheet.has("label") or sheet.has("cluster"):
+        return
+    labels, texts = sheet.labels("label")
+    is_named = ~are_blank(texts)[labels] & sheet.kept
+    within: Indices = np.where(is_named, pools.numbers + 1, 0)
+    studies, counts = repeats(within, labels)
+    if (is_named & (counts > 1)).any() and sheet.has("year"):
+        year = sheet.decision.columns["year"][0]
+        sheet.checked.add(year)
+        counts = repeats(studies, sheet.labels_at(year)[0])[1]
+    sheet.caution(
+        "Study labels repeat within a meta-analysis, and such rows count as independent",
+        is_named & (counts > 1),
+    )

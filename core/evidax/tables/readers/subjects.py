@@ -1,0 +1,118 @@
+"""Who each observation is from. Repeated measures must not count as independent ones."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from evidax.tables import naming
+from evidax.tables.cells import are_blank
+from evidax.tables.decision import Decision, Survey
+from evidax.tables.errors import TableError
+from evidax.tables.readers.units import repeats
+from evidax.tables.sheet import Sheet
+from evidax.vocabulary.columns import Indices, Mask
+
+_NO_SUBJECTS = {"year", "age", "date", "note", "notes", "comment", "comments", "trial", "order"}
+_OCCASION = r"(pre|post|before|after|baseline|follow.?up|(t|time|week|day|visit|session).?\d+)"
+_PAIRED_SHARE = 0.7  # of the rows; a few subjects may lack a condition
+_FEWEST_SUBJECTS, _FEWEST_WITH_TRIALS = 3, 6  # fewer levels are those of a factor, such as sex
+
+
+def repeating_columns(sheet: Sheet) -> Counter[int]:
+    """For each column that may identify subjects, the rows in which it behaves as if it did.
+
+    Where the header says so, any repeat within a study counts. Any other column must name each
+    of its values equally often in each condition that has it.
+    """
+    decision = sheet.decision
+    if decision.form != "long" or "subject" in decision.chosen:
+        return Counter()
+    studies, counts = sheet.labels("study")[0], Counter[int]()
+    cells = studies
+    if sheet.has("condition"):
+        conditions, labels = sheet.labels("condition")
+        cells = studies * len(labels) + conditions
+    for index in _candidates(sheet):
+        numbers, texts = sheet.labels_at(index)
+        if len(texts) == sheet.rows:
+            continue
+        named = ~are_blank(texts)[numbers]
+        subjects, in_study = repeats(studies, numbers)
+        if index in _by_header(decision):
+            counts[index] = int(np.sum(named & (in_study > 1)))
+        elif sheet.has("condition") and len(texts) >= _FEWEST_SUBJECTS:
+            counts[index] = int(np.sum(named & _crosses(cells, subjects, in_study)))
+    return +counts
+
+
+def settled(decision: Decision, surveyed: Survey) -> Decision:
+    """The subject is the column that repeats: `id` beside `patient` may only number the rows."""
+    if decision.form != "long" or "subject" in decision.chosen:
+        return decision
+    by_header = _by_header(decision)
+    found = [index for index in by_header if surveyed.repeating[index]]
+    if not found and decision.design != "independent":
+        least = _PAIRED_SHARE * surveyed.rows
+        found = sorted(index for index, rows in surveyed.repeating.items() if rows >= least)
+    if len(found) > 1 and decision.design == "paired":
+        first, second = (decision.headers[index] for index in found[:2])
+        raise TableError(
+            f"columns {first!r} and {second!r} could both be the subject; "
+            "choose with --column subject=HEADER"
+        )
+    return decision.with_columns(subject=(*found, *decision.columns.get("subject", ()))[:1])
+
+
+def with_named_subject(decision: Decision) -> Decision:
+    """For wide form, where a subject has one row and only its header can tell it."""
+    own = decision.columns.get("subject", ())
+    is_settled = "subject" in decision.chosen
+    return decision.with_columns(subject=own if is_settled else _by_header(decision)[:1])
+
+
+def require_design_of_occasions(sheet: Sheet) -> None:
+    """Conditions such as pre and post are seldom those of different subjects."""
+    decision = sheet.decision
+    if decision.design or _by_header(decision) or "subject" in decision.chosen:
+        return
+    occasions = [
+        c for c in decision.conditions[:20] if re.fullmatch(f"(?i){_OCCASION}(.?test)?", c)
+    ]
+    if len(occasions) > 1:
+        raise TableError(
+            f"{occasions[0]!r} and {occasions[1]!r} may be measurements of the same subjects; give "
+            "their observations with a subject column, or say --design independent"
+        )
+
+
+def _by_header(decision: Decision) -> tuple[int, ...]:
+    own = (*decision.columns.get("subject", ()), *decision.lookalikes.get("subject", ()))
+    return tuple(sorted(own, key=lambda index: len(decision.headers[index]) < 3))  # `id` last
+
+
+def _candidates(sheet: Sheet) -> list[int]:
+    columns = sheet.decision.columns
+    taken = {index for q in ("value", "condition", "study", "year") for index in columns.get(q, ())}
+    return [
+        index
+        for index, name in enumerate(sheet.names)
+        if index not in taken
+        and _NO_SUBJECTS.isdisjoint(naming.words(name))
+        and not _is_measured(sheet.column(index))
+    ]
+
+
+def _is_measured(cells: pa.Array) -> bool:
+    return pa.types.is_floating(cells.type) and bool((cells.to_numpy(False) % 1 > 0).any())
+
+
+def _crosses(cells: Indices, subjects: Indices, in_study: Indices) -> Mask:
+    """The rows whose value is in other conditions too, and as rare in its own as all others are."""
+    cell_numbers, cell_sizes = repeats(cells, np.zeros_like(cells))
+    in_cell = repeats(cell_numbers, subjects)[1]
+    levels = np.bincount(cell_numbers, 1 / in_cell)[cell_numbers]
+    is_even = np.abs(in_cell * levels - cell_sizes) < 0.5
+    enough = levels > np.where(in_cell == 1, _FEWEST_SUBJECTS, _FEWEST_WITH_TRIALS) - 0.5
+    return np.asarray((in_study > in_cell) & is_even & enough)
