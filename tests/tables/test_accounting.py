@@ -70,6 +70,8 @@ def test_the_summary_accounts_for_each_column_and_holds_the_decision():
         (META, "b,se,ai,n1i,ci,n2i\n0.3,0.1,10,30,5,30", {}, "se_conflict"),
         (META, "adjusted OR,ai,n1i,ci,n2i\n1.3,10,30,5,30", {}, "effect_conflict"),
         (META, "ai,bi,ci,di,n1i,n2i\n10,20,5,25,30,35", {}, "counts_conflict"),
+        (META, "g,var_g,n1,n2\n.15,0.04 units,600,600", {}, "variance_unreadable"),
+        (META, "effect size,ai,n1i,ci,n2i\n1.3 [1.1; 1.5],10,30,5,30", {}, "effect_conflict"),
         (META, "r,n,se\n.3,103,.09", {}, "ok"),
         (META, "r,n,se\n.3,103,.25", {}, "se_conflict"),
         (

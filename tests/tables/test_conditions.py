@@ -35,6 +35,7 @@ def group_row(values):
             {**AB, "design": "independent", "null_value": 1},
             stats.ttest_ind(A - 1, B).statistic,
         ),
+        (f"{LONG}\n,,(ms)", {**AB, "design": "paired"}, PAIRED),
         (WIDE, {**PRE_POST, "design": "paired"}, PAIRED),
         (WIDE, {**PRE_POST, "design": "independent"}, TWO),
         (f"{WIDE}\n9,,1", {**PRE_POST, "design": "paired"}, PAIRED),

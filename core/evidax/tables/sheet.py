@@ -140,6 +140,19 @@ class Sheet:
             return self._parse(index, False).values
         return np.full(self.rows, np.nan)
 
+    def stating(self, *indices: int) -> Mask:
+        """The rows where any of these columns has a number other than 0, readable or not.
+
+        Exports fill their gaps with 0.
+        """
+        found = np.zeros(self.rows, bool)
+        for index in indices:
+            values = self.glance(index)
+            found |= np.abs(values) > 0
+            if pa.types.is_string(self.column(index).type) and np.isnan(values).any():
+                found |= matches(self.column(index), "[1-9]")
+        return found
+
     def lookalikes(self, quantity: str) -> Iterator[tuple[int, Floats]]:
         """Each column with numbers whose header only resembles the quantity's."""
         for index in self.decision.lookalikes.get(quantity, ()):

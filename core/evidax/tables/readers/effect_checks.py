@@ -101,7 +101,7 @@ def check_computed(
             f"column {sheet.names[index]!r} may be the effect, and the row's data give another; "
             f"name it and its se with --column, or ignore it with --column {quantity}=",
         )
-        sheet.reject(cause, ~fits & (np.abs(values) > 0) & ~np.isnan(found.effect) & ~is_replaced)
+        sheet.reject(cause, ~fits & sheet.stating(index) & ~np.isnan(found.effect) & ~is_replaced)
 
 
 def _errors_of_other_effects(
@@ -128,10 +128,8 @@ def _replaces_a_stated_effect(sheet: Sheet, pools: Units, source: Source) -> Mas
     for own in sheet.decision.sources:
         is_other = own.measure not in (None, source.measure) and own.effect not in ("", "mean_diff")
         if is_other or own.se or own.variance:
-            errors = [sheet.glance(index) > 0 for index in own.se + own.variance]
-            replaced |= pools.any(
-                ~np.isnan(sheet.peek(own.effect)) & (is_other | np.any(errors, 0))
-            )
+            has_errors = sheet.stating(*own.se, *own.variance)
+            replaced |= pools.any(~np.isnan(sheet.peek(own.effect)) & (is_other | has_errors))
     return replaced
 
 

@@ -91,10 +91,10 @@ class Chooser:
 
     def _examine(self, source: Source) -> _Stated:
         sheet, asked = self._sheet, self._asked
-        own = [sheet.glance(index) for index in sheet.decision.columns[source.effect]]
-        errors = [sheet.glance(index) > 0 for index in source.se + source.variance]
-        has_errors = self._any(np.any(errors, 0) & ~np.isnan(own).all(0))
-        present = has_errors | self._any((np.abs(own) > 0).any(0))  # exports fill gaps with 0
+        own = sheet.decision.columns[source.effect]
+        is_filled = sheet.stating(*own) | (sheet.glance(own[0]) == 0)
+        has_errors = self._any(sheet.stating(*source.se, *source.variance) & is_filled)
+        present = has_errors | self._filled(source.effect)
         measure = np.full(sheet.rows, MEASURES.index(source.measure))
         is_ratio = np.full(sheet.rows, source.is_ratio)
         if source.measure is None and present.any():
@@ -225,7 +225,7 @@ class Chooser:
 
     def _filled(self, *quantities: str) -> Mask:
         columns = (i for q in quantities for i in self._sheet.decision.columns.get(q, ()))
-        return self._any(np.any([np.abs(self._sheet.glance(i)) > 0 for i in columns], 0))
+        return self._any(self._sheet.stating(*columns))
 
     def _has_digits(self, *quantities: str) -> Mask:
         return np.asarray(np.any([self._sheet.matches(q, r"\d") for q in quantities], 0))

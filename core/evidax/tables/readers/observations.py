@@ -64,7 +64,6 @@ def moments(values: Floats, noise: Floats, cells: Indices, count: int) -> Moment
 def read_observations(sheet: Sheet, request: Request, studies: Indices) -> Observations:
     """At most one for each subject and condition."""
     columns = sheet.decision.columns["value"]
-    subjects = _subjects(sheet, studies)
     if sheet.decision.form == "wide":
         trials = [sheet.trial(value=(index,)) for index in columns]
         values = np.concatenate([trial.numbers("value") for trial in trials])
@@ -72,8 +71,9 @@ def read_observations(sheet: Sheet, request: Request, studies: Indices) -> Obser
             sheet.adopt(trial, sheet.kept)
         conditions, rows = np.divmod(np.arange(len(values)), max(sheet.rows, 1))
     else:
-        values, rows = sheet.numbers("value"), np.arange(sheet.rows)
         conditions = read_conditions(sheet, request, studies)
+        values, rows = sheet.numbers("value", sheet.kept), np.arange(sheet.rows)
+    subjects = _subjects(sheet, studies)
     is_single = any(pa.types.is_float32(sheet.column(index).type) for index in columns)
     noise = _ROUNDING_UNITS * np.finfo(np.float32 if is_single else float).eps * np.abs(values) / 2
     found = Observations(
@@ -126,5 +126,5 @@ def _subjects(sheet: Sheet, studies: Indices) -> Indices | None:
     if not sheet.has("subject"):
         return None
     subjects, names = sheet.labels("subject")
-    sheet.reject(_NO_SUBJECT, are_blank(names)[subjects])
+    sheet.reject(_NO_SUBJECT, are_blank(names)[subjects] & sheet.kept)
     return repeats(studies, subjects)[0]

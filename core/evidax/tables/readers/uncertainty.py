@@ -85,7 +85,7 @@ def check_computed(
             f"column {sheet.names[index]!r} does not fit the {quantity} that the sample sizes "
             f"give; name it and its effect with --column for `meta`, or say --column {quantity}=",
         )
-        sheet.reject(cause, rows & (values > 0) & ~np.isnan(se) & ~np.any(fits, 0))
+        sheet.reject(cause, rows & sheet.stating(index) & ~np.isnan(se) & ~np.any(fits, 0))
     for interval in intervals(sheet, with_lookalikes=True):
         wrong = [_misfits(interval, sign * effect, se, link, _AT_95) for sign in (1, -1)]
         if others:  # then it may be the interval of another effect
