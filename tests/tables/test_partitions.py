@@ -176,3 +176,29 @@ def test_results_are_the_same_when_a_worker_is_killed_midway(cluster, stored, tm
     got = lazy.compute().reset_index(drop=True)
     assert (folder / "fired").exists()
     assert_equal(got, score_with_summary(table, "meta_ttest")[0])
+
+
+def test_a_negative_value_in_one_partition_shows_the_others_that_t_is_signed(stored):
+    table = pd.DataFrame({"t": [3.0, 2.0, 1.0, -2.0], "n": 30, "direction": list("-++-")})
+    got = assert_same(stored(table), table, "ttest", alternative="less")
+    assert got.status.tolist() == ["direction_conflict", "ok", "ok", "ok"]
+
+
+def test_the_subject_s_column_is_found_across_partitions(stored):
+    table = observations(["drug", "placebo"])
+    table["eartag"] = table.groupby(["study", "condition"]).cumcount()
+    with pytest.raises(TableError, match="'eartag' has the same subjects"):
+        Scorer("ttest")(stored(table))
+    got = assert_same(
+        stored(table), table, "ttest", design="paired", conditions=["drug", "placebo"]
+    )
+    assert (got.n1.tolist(), got.n2.tolist()) == ([6] * 7, [0] * 7)
+
+
+def test_each_meta_analysis_has_its_own_measure_wherever_it_lands(stored):
+    table = pooled_studies().assign(wave=[1, 2] * 20, se=0.2).drop(columns="n")
+    table["measure"] = table.group.map({"mood": "SMD", "pain": "OR", "diet": "RR"}).fillna("ZCOR")
+    table = table.rename(columns={"t": "yi"})
+    got = assert_same(stored(table), table, "meta_analysis", group=["group", "wave"])
+    assert set(got.status[got.group == "diet"]) == {"measure_unsupported"}
+    assert set(got.measure[got.status == "ok"]) == {"d", "log-odds-ratio", "fisher-z"}
