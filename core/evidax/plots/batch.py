@@ -107,10 +107,16 @@ def from_table(scored: Scored, run: Runner) -> Batch:
         studies = rows = Names("Row", _joined(front.columns[: len(sheet.used.get("study", [0]))]))
     else:
         studies = Names("Row", None if labels is None else labels.take(held))
-        rows = Names("Group", _joined(front.columns) if sheet.has("group") else _UNGROUPED)
+        rows = Names("Group", _joined(_naming(front)) if sheet.has("group") else _UNGROUPED)
     count = job.rows if front is None else len(front)
     unsigned = int(np.count_nonzero(sheet.unsigned & ~sheet.rejected))
     return Batch(scored.parts, count, run, studies, rows, scored.results, unsigned)
+
+
+def _naming(front: pa.Table) -> list[pa.ChunkedArray]:
+    """The columns that name a group, without the last if that is its measure."""
+    has_measure = front.num_columns > 1 and front.column_names[-1].startswith("measure")
+    return list(front.columns[: front.num_columns - has_measure])
 
 
 def _joined(columns: Iterable[pa.ChunkedArray]) -> pa.Array:

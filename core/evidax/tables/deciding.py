@@ -12,7 +12,9 @@ from evidax.tables.errors import TableError
 from evidax.tables.headers import TEXTS, normalise
 from evidax.tables.numbers import Notation
 from evidax.tables.plans import Request
-from evidax.tables.readers import conditions, reports, signs, subjects
+from evidax.tables.readers import signs
+from evidax.tables.readers.experiments import conditions, subjects
+from evidax.tables.readers.t import reports
 from evidax.tables.sheet import Grid, Sheet
 from evidax.vocabulary.columns import Indices
 from evidax.vocabulary.problems import ArgumentError

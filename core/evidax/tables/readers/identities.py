@@ -6,7 +6,7 @@ import numpy as np
 
 from evidax.tables.headers import DESIGN_HINTS
 from evidax.tables.numbers import half_step
-from evidax.tables.readers import p_values
+from evidax.tables.readers.t import p_values
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Columns, Floats, Indices
 from evidax.vocabulary.problems import Cause

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from evidax.tables.cells import matches
 from evidax.tables.decision import Decision
 from evidax.tables.plans import Plan, Request, by_group, one_per_group
-from evidax.tables.readers import conditions, groups, observations, subjects
+from evidax.tables.readers.experiments import conditions, groups, observations, subjects
 from evidax.tables.readers.stacks import Stack, alike, plan_stacks
 from evidax.tables.readers.units import front_of, read_units
 from evidax.tables.sheet import Sheet

@@ -11,18 +11,19 @@ from evidax.tables.cells import are_blank
 from evidax.tables.decision import Decision, Source
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Plan, Request, blanked, first_rows
-from evidax.tables.readers import counts, effect_checks, reviews, statistics
-from evidax.tables.readers.conversions import pooled_sd
-from evidax.tables.readers.effect_choice import Chooser
-from evidax.tables.readers.effect_sizes import Converter
-from evidax.tables.readers.effect_sources import sources_of
-from evidax.tables.readers.measures import MEASURES
+from evidax.tables.readers.effects import checks, counts, reviews
+from evidax.tables.readers.effects.choice import Chooser
+from evidax.tables.readers.effects.measures import MEASURES, RAW, best_fit
+from evidax.tables.readers.effects.sizes import Converter, Scale
+from evidax.tables.readers.effects.sources import sources_of
 from evidax.tables.readers.pools import plan_pools, read_pools
 from evidax.tables.readers.signs import directed
+from evidax.tables.readers.t import statistics
+from evidax.tables.readers.t.conversions import pooled_sd
 from evidax.tables.readers.totals import reject_pooled_totals
 from evidax.tables.readers.units import Units
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import NOT_GIVEN, Floats, Indices, Mask
+from evidax.vocabulary.columns import NOT_GIVEN, Floats, Mask
 from evidax.vocabulary.meta_priors import default_scales
 from evidax.vocabulary.problems import ArgumentError
 
@@ -60,7 +61,8 @@ def convert(sheet: Sheet, request: Request) -> Plan:
     for source, rows in choices.items():
         measure[rows] = MEASURES.index(source.measure)
     settings = request.read_settings(sheet, pools.numbers)
-    settings = _raw_scales(sheet, request, pools, measure == MEASURES.index("raw")) | settings
+    raw = np.where(measure == RAW, effect, np.nan)
+    settings = _raw_scales(sheet, request, pools, raw) | settings
     observed = {"effect": blanked(effect, sheet.problems), "se": se}
     codes = np.unique([MEASURES.index(first), *np.flatnonzero(np.bincount(measure))])
     kinds = [({"measure": MEASURES[code]}, measure == code) for code in codes]
@@ -80,30 +82,32 @@ def _effects(
     is_review = sheet.decision.form == "review"
     for source, rows in choices.items():
         found, is_stated = converter.convert(source), source.route == "stated"
-        checks = sheet.trial(**({"se": source.se} if is_stated else {}))
-        checks.problems, checks.left_out = dict(found.trial.problems), sheet.left_out
-        check = effect_checks.check_stated if is_stated else effect_checks.check_computed
-        check(checks, pools, converter, source, found, rows)
+        record = sheet.trial(**({"se": source.se} if is_stated else {}))
+        record.problems, record.left_out = dict(found.trial.problems), sheet.left_out
+        check = checks.check_stated if is_stated else checks.check_computed
+        check(record, pools, converter, source, found, rows)
         if is_stated:
-            found = found._replace(effect=directed(checks, source.effect, found.effect))
+            found = found._replace(effect=directed(record, source.effect, found.effect))
         is_of_counts = is_review and source.is_ratio and source.measure == "log-odds-ratio"
         if source.route == "counts" or (is_of_counts and converter.for_comparison("counts")):
             counts.screen_sparse(sheet, pools, rows, found.effect, found.se)
         if is_review and is_stated:
             reviews.leave_out_unestimated(sheet, pools, rows)
-        for trial in (found.trial, checks):
+        for trial in (found.trial, record):
             sheet.adopt(trial, rows & sheet.kept)
         effect[rows], se[rows] = found.effect[rows], found.se[rows]
     return effect, se
 
 
-def _raw_scales(sheet: Sheet, request: Request, pools: Units, raw: Mask) -> dict[str, Any]:
+def _raw_scales(sheet: Sheet, request: Request, pools: Units, raw: Floats) -> dict[str, Any]:
     """A raw difference gets the priors for d, in units of its studies' median pooled sd."""
-    if not (raw.any() and sheet.has("sd1", "sd2", "n1", "n2")):
+    if np.isnan(raw).all() or not sheet.has("mean1", "mean2", "sd1", "sd2", "n1", "n2"):
         return {}
+    difference = sheet.peek("mean1") - sheet.peek("mean2") - (request.reading.null_value or 0)
+    are_differences = best_fit(pools, raw, [(Scale("raw"), difference)], RAW)[0] == RAW
     sds = pooled_sd(*map(sheet.peek, ("n1", "sd1", "n2", "sd2")))
     unit = pools.median(np.where(sheet.kept & ~sheet.rejected & (sds > 0), sds, np.nan))
-    unit = np.where(raw & (unit > 0), unit, NOT_GIVEN)
+    unit = np.where(are_differences & (unit > 0), unit, NOT_GIVEN)
     family = request.options.get("heterogeneity", "inverse-gamma")
     defaults = default_scales(SimpleNamespace(measure="d", heterogeneity=family))
     if defaults.keys() - request.settings.keys():
@@ -122,9 +126,9 @@ def _clusters(sheet: Sheet) -> dict[str, Any]:
 
 def _front(sheet: Sheet, plan: Plan, pools: Units, choices: dict[Source, Mask]) -> pa.Table:
     """With each group's measure, where the table's groups can differ in it."""
-    front, decision = plan.front, sheet.decision
+    front, groups, decision = plan.front, plan.units, sheet.decision
     assert front is not None
-    groups: Indices = plan.units  # type: ignore[assignment]
+    assert groups is not None
     if decision.form == "review":
         front = reviews.with_names(sheet, front, pools, groups)
     possible = {source.measure for source in decision.sources if source.route != "means"}
@@ -147,11 +151,4 @@ def _unheeded_flag(request: Request, choices: dict[Source, Mask]) -> ArgumentErr
     if routes & {"t", "means"} or not routes:
         return None
     flags = ["design", "equal_groups", "null_value", *["n"] * ("r" not in routes)]
-    how = (
-        "stated"
-        if routes == {"stated"}
-        else "from correlations"
-        if "r" in routes
-        else "from counts"
-    )
-    return request.ignored(f"the effects are {how}", *flags)
+    return request.ignored("the effects do not come from t tests or means", *flags)

@@ -6,8 +6,8 @@ import numpy as np
 
 from evidax.tables.decision import Decision
 from evidax.tables.plans import Plan, Request, blanked
-from evidax.tables.readers import statistics
 from evidax.tables.readers.pools import plan_pools, read_pools
+from evidax.tables.readers.t import statistics
 from evidax.tables.readers.totals import reject_pooled_totals
 from evidax.tables.sheet import Sheet
 

@@ -7,10 +7,12 @@ import numpy as np
 from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Part, Plan, Request, blanked, by_group
-from evidax.tables.readers import conditions, plain, statistics, subjects
+from evidax.tables.readers import plain
+from evidax.tables.readers.experiments import conditions, subjects
+from evidax.tables.readers.experiments.two_conditions import read_tests
 from evidax.tables.readers.signs import depends_on_sign
+from evidax.tables.readers.t import statistics
 from evidax.tables.readers.totals import reject_labelled_totals
-from evidax.tables.readers.two_conditions import read_tests
 from evidax.tables.readers.units import front_of, read_units
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats

@@ -11,7 +11,7 @@ from evidax.tables import naming
 from evidax.tables.cells import as_text
 from evidax.tables.headers import normalise
 from evidax.tables.numbers import half_step, tidy
-from evidax.tables.readers.designs import Samples
+from evidax.tables.readers.t.designs import Samples
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.problems import Cause

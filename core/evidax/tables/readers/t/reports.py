@@ -11,8 +11,8 @@ from evidax.tables.cells import are_blank, characters, matches
 from evidax.tables.decision import Decision
 from evidax.tables.headers import normalise
 from evidax.tables.numbers import half_step, tidy
-from evidax.tables.readers.designs import NOT_A_T_TEST, WELCH
-from evidax.tables.readers.found import Found
+from evidax.tables.readers.t.designs import NOT_A_T_TEST, WELCH
+from evidax.tables.readers.t.found import Found
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause

@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from evidax.tables.decision import Source
-from evidax.tables.readers import measures
-from evidax.tables.readers.counts import events_of
-from evidax.tables.readers.effect_sizes import Converter
-from evidax.tables.readers.measures import (
+from evidax.tables.readers.effects import measures
+from evidax.tables.readers.effects.counts import events_of
+from evidax.tables.readers.effects.measures import (
     CORRELATION,
     FISHER_Z,
     LOG_ODDS,
@@ -23,7 +22,8 @@ from evidax.tables.readers.measures import (
     RAW,
     UNKNOWN,
 )
-from evidax.tables.readers.reports import STATED
+from evidax.tables.readers.effects.sizes import Converter
+from evidax.tables.readers.t.reports import STATED
 from evidax.tables.readers.units import Units
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Indices, Mask

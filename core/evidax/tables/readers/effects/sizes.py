@@ -10,11 +10,12 @@ import numpy as np
 from evidax.tables.decision import Source
 from evidax.tables.errors import TableError
 from evidax.tables.layouts import DesignReading
-from evidax.tables.readers import counts
-from evidax.tables.readers.conversions import BAD_R, BAD_SD, hedges_factor
-from evidax.tables.readers.designs import read_samples
+from evidax.tables.readers.effects import counts
 from evidax.tables.readers.signs import directed
-from evidax.tables.readers.statistics import EFFECT_ROUTES, read_t
+from evidax.tables.readers.t.attempts import EFFECT_ROUTES
+from evidax.tables.readers.t.conversions import BAD_R, BAD_SD, hedges_factor
+from evidax.tables.readers.t.designs import read_samples
+from evidax.tables.readers.t.statistics import read_t
 from evidax.tables.readers.uncertainty import stated_se, variance_of_d
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Mask

@@ -6,8 +6,8 @@ import numpy as np
 
 from evidax.tables.numbers import half_step
 from evidax.tables.plans import Request, first_rows
-from evidax.tables.readers.conditions import read_conditions
-from evidax.tables.readers.observations import Moments, Observations, moments
+from evidax.tables.readers.experiments.conditions import read_conditions
+from evidax.tables.readers.experiments.observations import Moments, Observations, moments
 from evidax.tables.readers.totals import reject_group_totals
 from evidax.tables.readers.units import repeats
 from evidax.tables.sheet import Sheet

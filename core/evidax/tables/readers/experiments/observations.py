@@ -8,7 +8,7 @@ import pyarrow as pa
 from evidax.tables.cells import are_blank
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Request, first_rows
-from evidax.tables.readers.conditions import read_conditions
+from evidax.tables.readers.experiments.conditions import read_conditions
 from evidax.tables.readers.units import repeats
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Indices, Mask

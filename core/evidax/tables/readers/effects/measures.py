@@ -6,8 +6,8 @@ import numpy as np
 
 from evidax.tables.decision import Source
 from evidax.tables.numbers import half_step
-from evidax.tables.readers import reviews
-from evidax.tables.readers.effect_sizes import Converter, Scale
+from evidax.tables.readers.effects import reviews
+from evidax.tables.readers.effects.sizes import Converter, Scale
 from evidax.tables.readers.uncertainty import intervals
 from evidax.tables.readers.units import Units
 from evidax.tables.sheet import Sheet
@@ -58,7 +58,7 @@ def identify(
     values = np.where(sheet.kept, sheet.peek(source.effect), np.nan)
     named = named_for_outcomes(sheet, pools)
     wanted = np.where(named == UNKNOWN, asked, named)
-    measure, is_ratio = _best_fit(pools, values, converter.every_scale(), wanted)
+    measure, is_ratio = best_fit(pools, values, converter.every_scale(), wanted)
     has_fit = (measure != UNKNOWN) & ((named == UNKNOWN) | (named == measure))
     otherwise = _spans_a_ratio(sheet, pools, values)[0]
     if sheet.decision.form == "review" and source.effect == "effect":
@@ -69,7 +69,7 @@ def identify(
 def is_logged(sheet: Sheet, pools: Units, converter: Converter) -> Mask:
     """The groups where something shows that the `effect` column holds no unlogged odds ratios."""
     values = np.where(sheet.kept, sheet.peek("effect"), np.nan)
-    measure, is_ratio = _best_fit(pools, values, converter.every_scale(), LOG_ODDS)
+    measure, is_ratio = best_fit(pools, values, converter.every_scale(), LOG_ODDS)
     return np.asarray(_spans_a_ratio(sheet, pools, values)[1] | ((measure == LOG_ODDS) & ~is_ratio))
 
 
@@ -91,7 +91,7 @@ def _spans_a_ratio(sheet: Sheet, pools: Units, values: Floats) -> tuple[Mask, Ma
     return is_ratio & ~is_none, is_none
 
 
-def _best_fit(
+def best_fit(
     pools: Units, values: Floats, scales: Iterable[tuple[Scale, Floats]], wanted: Indices | int
 ) -> tuple[Indices, Mask]:
     """The wanted measure if it fits, or else the nearest that does. Signs may be reversed."""

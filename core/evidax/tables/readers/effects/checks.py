@@ -6,9 +6,10 @@ import numpy as np
 
 from evidax.tables.decision import Source
 from evidax.tables.numbers import half_step
-from evidax.tables.readers import identities, measures, uncertainty
-from evidax.tables.readers.counts import events_of
-from evidax.tables.readers.effect_sizes import Converter, Effects
+from evidax.tables.readers import identities, uncertainty
+from evidax.tables.readers.effects import measures
+from evidax.tables.readers.effects.counts import events_of
+from evidax.tables.readers.effects.sizes import Converter, Effects
 from evidax.tables.readers.signs import direction
 from evidax.tables.readers.units import Units
 from evidax.tables.sheet import Sheet
@@ -40,11 +41,15 @@ def check_stated(
         named = measures.named_measures(sheet)
         other = (named != measures.UNKNOWN) & (named != measures.MEASURES.index(source.measure))
         sheet.reject(_OTHER_MEASURE, other)
+    may_be_anything = source.measure == "raw" and source.effect != "mean_diff"
+    if sheet.decision.form != "review" and not may_be_anything:
+        _check_against_data(sheet, pools, converter, source, found, rows)
+
+
+def _check_against_data(
+    sheet: Sheet, pools: Units, converter: Converter, source: Source, found: Effects, rows: Mask
+) -> None:
     route = _ROUTES[str(source.measure)]
-    if sheet.decision.form == "review" or (
-        source.measure == "raw" and source.effect != "mean_diff"
-    ):
-        return
     if (computed := converter.for_comparison(route)) is None:
         return
     sheet.adopt(computed.trial, np.zeros(sheet.rows, bool))
@@ -80,7 +85,8 @@ def check_computed(
     independent = np.asarray(found.independent)
     sheet.refuse(_MIXED, pools.any(scored & independent) & pools.any(scored & ~independent))
     if source.route == "r":
-        identities.check_correlation(sheet, {"r": sheet.peek("r"), "n": found.se**-2 + 3})
+        n = sheet.peek("n" if sheet.has("n") else "n1")
+        identities.check_correlation(sheet, {"r": sheet.peek("r"), "n": n})
 
     others = list(_errors_of_other_effects(sheet, converter, source, found))
     is_replaced = _replaces_a_stated_effect(sheet, pools, source)

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Request, first_rows, one_per_group
-from evidax.tables.readers import groups, observations
-from evidax.tables.readers.conversions import BAD_SD, NO_NULL, pooled_sd
-from evidax.tables.readers.observations import Moments, Observations, moments
-from evidax.tables.readers.subjects import require_design_of_occasions
+from evidax.tables.readers.experiments import groups, observations
+from evidax.tables.readers.experiments.observations import Moments, Observations, moments
+from evidax.tables.readers.experiments.subjects import require_design_of_occasions
+from evidax.tables.readers.t.conversions import BAD_SD, NO_NULL, pooled_sd
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Indices
 from evidax.vocabulary.problems import Cause

@@ -9,9 +9,9 @@ import numpy as np
 
 from evidax.tables.layouts import DesignReading
 from evidax.tables.numbers import half_step
-from evidax.tables.readers.designs import NOT_A_T_TEST, Samples
-from evidax.tables.readers.found import Found
-from evidax.tables.readers.reports import reject_unnamed
+from evidax.tables.readers.t.designs import NOT_A_T_TEST, Samples
+from evidax.tables.readers.t.found import Found
+from evidax.tables.readers.t.reports import reject_unnamed
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause

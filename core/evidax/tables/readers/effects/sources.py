@@ -5,7 +5,7 @@ from dataclasses import replace
 from evidax.tables import naming
 from evidax.tables.decision import Source
 from evidax.tables.headers import normalise
-from evidax.tables.readers.counts import events_of
+from evidax.tables.readers.effects.counts import events_of
 from evidax.tables.sheet import Sheet
 
 # The measure that a column's name implies. The first two imply none.

@@ -1,0 +1,1 @@
+"""Studies whose rows are their observations or their groups."""

@@ -1,0 +1,1 @@
+"""A t statistic and its sample sizes, from whatever a row reports."""
