@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import evidax
+from evidax.numerics.shortcut import with_shortcut
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -59,3 +60,22 @@ def test_extremes_and_crossings_have_the_derivatives_of_their_closed_forms():
     peaks = np.array([[0.2, 2.0], [0.05, 4.0]])
     got, expected = (jax.jit(jax.vmap(jax.jacrev(f)))(peaks) for f in (found, exact))
     assert np.asarray(got) == pytest.approx(np.asarray(expected), abs=1e-8)
+
+
+def test_second_derivatives_of_extremes_and_crossings_are_those_of_their_closed_forms():
+    # Every analysis with a quick rule goes through such a shortcut.
+    def parabola(scale, centre, height):
+        return height - jnp.log(scale / centre) ** 2
+
+    log_bf = with_shortcut(parabola, parabola)
+
+    def found(peak):
+        summary = evidax.kernels.sensitivity(lambda s: log_bf(s, peak[0] ** 2, peak[1] ** 2), 0.5)
+        return jnp.stack([summary.log_bf_max, summary.scale_at_max, summary.above[0, 1]])
+
+    def exact(peak):
+        centre, height = peak**2
+        return jnp.stack([height, centre, centre * jnp.exp(jnp.sqrt(height - LOG_3))])
+
+    got, expected = (jax.jit(jax.hessian(f))(np.array([0.4, 1.5])) for f in (found, exact))
+    assert np.asarray(got) == pytest.approx(np.asarray(expected), abs=1e-6)

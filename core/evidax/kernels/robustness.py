@@ -160,27 +160,30 @@ def _solve(
     """The `Solver` under a trace: every row's first root, then its second, and so on."""
     ranks = jnp.where(cells, cells.cumsum(-1), 0)
 
-    def root(rank: Array) -> Point:
+    def locate(rank: Array) -> tuple[Point, Array]:
         marked = ranks == rank
         cell, exists = marked.argmax(-1, keepdims=True), marked.any(-1)
         left, right = (
             Point(*(jnp.take_along_axis(lax.stop_gradient(a), place, -1)[..., 0] for a in knots))
             for place in (cell, cell + 1)
         )
-
-        def residual(x: Array) -> Array:
-            return jnp.where(exists, evaluate(x).residual(level), x)
-
-        # Derivatives are those of the implicit function, so the loop is never differentiated.
         search = _search(evaluate, left, right, exists, level)
-        x = lax.custom_root(
-            residual, search.guess, lambda _, x: x, lambda linear, y: y / linear(jnp.ones_like(y))
-        )
-        value = evaluate(x).value if level is None else search.latest.value
-        value = jnp.where(cells.sum(-1) > _MOST_ROOTS, jnp.nan, value + 0 * search.latest.value)
-        return Point(jnp.where(exists, x, jnp.nan), jnp.where(exists, value, 0), jnp.zeros_like(x))
+        return search.latest._replace(x=search.guess), exists
 
-    return _last_axis(lax.map(root, jnp.arange(1, _MOST_ROOTS + 1)))
+    found, exists = lax.map(locate, jnp.arange(1, _MOST_ROOTS + 1))
+
+    def residual(x: Array) -> Array:
+        return jnp.where(exists, lax.map(evaluate, x).residual(level), x)
+
+    # Derivatives are those of the implicit function, so the loop is never differentiated.
+    # Within a `lax.map`, JAX would drop this rule from second derivatives.
+    x = lax.custom_root(
+        residual, found.x, lambda _, x: x, lambda linear, y: y / linear(jnp.ones_like(y))
+    )
+    value = lax.map(evaluate, x).value if level is None else found.value
+    value = jnp.where(cells.sum(-1) > _MOST_ROOTS, jnp.nan, value + 0 * found.value)
+    roots = Point(jnp.where(exists, x, jnp.nan), jnp.where(exists, value, 0), jnp.zeros_like(x))
+    return _last_axis(roots)
 
 
 def _search(

@@ -22,13 +22,16 @@ def with_shortcut(general: Elementwise, quick: Elementwise) -> Elementwise:
     may close over a traced value.
     """
 
-    @jax.custom_batching.custom_vmap
-    def value(*columns: Array) -> Array:
+    def by_either_rule(*columns: Array) -> Array:
         rows = [column.ravel() for column in columns]
         return _fill_gaps(quick(*rows), general, rows).reshape(columns[0].shape)
 
+    value = jax.custom_batching.custom_vmap(by_either_rule)
+
     @value.def_vmap
     def as_one_batch(size: int, mapped: Sequence[bool], *columns: Array) -> tuple[Array, bool]:
+        if not any(mapped):  # only tangents are, in a second derivative through a scan
+            return by_either_rule(*columns), False
         return value(*jnp.broadcast_arrays(*columns)), True
 
     function = jax.custom_jvp(lambda *columns: value(*columns))
