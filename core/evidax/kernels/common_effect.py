@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike as Labels
 
 from evidax.kernels import effect_posterior, noncentral
 from evidax.kernels.effect_panels import Likelihood
-from evidax.kernels.inputs import guarded, require_float64
+from evidax.kernels.inputs import as_plain, guarded, require_float64
 from evidax.numerics.derivatives import rowwise
 from evidax.vocabulary.catalog.meta_ttest import ANALYSIS, MetaTTestOptions
 from evidax.vocabulary.columns import Indices, Mask, number_labels
@@ -42,13 +42,15 @@ def meta_ttest(
     options = MetaTTestOptions(
         alternative=alternative, prior=family, interval=interval, null_interval=null_interval
     )
-    given = (jnp.asarray(column, jnp.float64) for column in (t, n1, 0.0 if n2 is None else n2))
+    observed = {"t": t, "n1": n1, "n2": 0.0 if n2 is None else n2, "group": group}
+    values = as_plain(ANALYSIS, options, {**observed, **settings})
+    given = (jnp.asarray(values[name], jnp.float64) for name in ("t", "n1", "n2"))
     studies = jnp.broadcast_arrays(*map(jnp.atleast_1d, given))
     if not (count := studies[0].shape[-1]):
         raise ArgumentError("t", "needs at least one study")
     present = np.ones(count, bool)
     if group is not None:
-        members, present = _members(group, count)
+        members, present = _members(values["group"], count)
         studies = [column[..., members] for column in studies]
 
     def score(
@@ -61,7 +63,7 @@ def meta_ttest(
         return jnp.broadcast_to(value[..., None], t.shape)
 
     columns = dict(zip(("t", "n1", "n2"), studies, strict=True))
-    columns |= {name: jnp.asarray(value)[..., None] for name, value in settings.items()}
+    columns |= {name: jnp.asarray(values[name])[..., None] for name in settings}
     scores = guarded(score, ANALYSIS, options, columns)
     return jnp.where(jnp.isnan(scores).any(-1), jnp.nan, scores[..., 0])
 

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from evidax.vocabulary.analysis import Analysis
+from evidax.vocabulary.columns import without_masks
+from evidax.vocabulary.matching import matched
 from evidax.vocabulary.options import Options
 
 T = TypeVar("T")
@@ -20,6 +22,13 @@ def require_float64() -> None:
         )
 
 
+def as_plain(
+    analysis: Analysis[Any], options: Options, values: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The values matched by their labels, and with NaN where they are masked."""
+    return {name: without_masks(v) for name, v in matched(analysis, options, values)[0].items()}
+
+
 def guarded(
     function: Callable[..., T], analysis: Analysis[Any], options: Options, values: Mapping[str, Any]
 ) -> T:
@@ -28,6 +37,7 @@ def guarded(
     Bad rows are scored as typical ones first, so that they add nothing to any gradient.
     """
     require_float64()
+    values = as_plain(analysis, options, values)
     columns = [column for column in analysis.columns if column.name in values]
     given = {c.name: c.default if values[c.name] is None else values[c.name] for c in columns}
     arrays = {name: jnp.asarray(value, jnp.float64) for name, value in given.items()}

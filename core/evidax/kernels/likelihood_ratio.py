@@ -32,7 +32,7 @@ from evidax.vocabulary.catalog import lr_normal as normal
 from evidax.vocabulary.catalog import lr_regression as regression
 from evidax.vocabulary.catalog import lr_regression_from_data as from_data
 from evidax.vocabulary.catalog.binomial import binomial_columns
-from evidax.vocabulary.columns import NOT_GIVEN
+from evidax.vocabulary.columns import NOT_GIVEN, without_masks
 from evidax.vocabulary.likelihood_ratio import (
     DEFAULT_DRAWS,
     DEFAULT_K,
@@ -41,7 +41,7 @@ from evidax.vocabulary.likelihood_ratio import (
     SimulationOptions,
     to_numbers,
 )
-from evidax.vocabulary.linear_data import names_of
+from evidax.vocabulary.naming import predictor_names
 from evidax.vocabulary.priors import Beta
 
 T = TypeVar("T")
@@ -155,10 +155,10 @@ def lr_regression_from_data(
     keep_draws: bool = False,
 ) -> PosteriorRatio:
     """`evidax.lr_regression_from_data` on JAX arrays, without its fields `f` and `df`."""
-    known = names_of(x, names)
+    known = predictor_names(x, names)
     options = from_data.FromDataOptions(
         **_fields(quantiles, method, draws, keep_draws),
-        tested=from_data.by_name(tested, known, jnp.asarray(x).shape),
+        tested=from_data.by_name(tested, known, jnp.asarray(without_masks(x)).shape),
         names=known,
         intercept=intercept,
     )

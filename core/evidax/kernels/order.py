@@ -18,6 +18,7 @@ from evidax.numerics.derivatives import rowwise
 from evidax.vocabulary.catalog import order_regression as of_slopes
 from evidax.vocabulary.catalog import order_test as of_groups
 from evidax.vocabulary.catalog.regression import DEFAULT_SCALE
+from evidax.vocabulary.naming import group_names, predictor_names
 from evidax.vocabulary.order import DEFAULT_TOLERANCE
 from evidax.vocabulary.problems import ArgumentError
 from evidax.vocabulary.restrictions import Restrictions
@@ -54,8 +55,10 @@ def order_test(
 
     A study is NaN where that function's status would not be "ok".
     """
-    settings: dict[str, Any] = {"names": names, "tolerance": tolerance}
-    options = of_groups.OrderTestOptions(hypothesis=hypothesis, **settings)
+    values = {"means": means, "sds": sds, "ns": ns, "scale": scale}
+    options = of_groups.OrderTestOptions(
+        hypothesis=hypothesis, names=group_names(values, names, hypothesis), tolerance=tolerance
+    )
 
     def function(means: Array, sds: Array, ns: Array, scale: Array) -> Array:
         groups = means.shape[-1]
@@ -63,7 +66,6 @@ def order_test(
         design = designs.one_way(means, sds, ns, seed, _fit_groups)
         return _field(field, design, scale, options.restrictions(groups), tolerance)
 
-    values = {"means": means, "sds": sds, "ns": ns, "scale": scale}
     return guarded(function, of_groups.ANALYSIS, options, values)
 
 
@@ -83,7 +85,7 @@ def order_regression(
 
     A study is NaN where that function's status would not be "ok".
     """
-    settings: dict[str, Any] = {"names": names, "tolerance": tolerance}
+    settings: dict[str, Any] = {"names": predictor_names(x, names), "tolerance": tolerance}
     options = of_slopes.OrderRegressionOptions(
         hypothesis=hypothesis, coefficients=coefficients, **settings
     )

@@ -18,7 +18,7 @@ from jax.typing import ArrayLike
 from evidax.kernels import heterogeneity as tau_prior
 from evidax.kernels import normal_mean
 from evidax.kernels.four_models import BayesFactors, Integrals, compare, log_likelihoods
-from evidax.kernels.inputs import guarded
+from evidax.kernels.inputs import as_plain, guarded
 from evidax.kernels.normal_mean import Form
 from evidax.kernels.pooled import pool
 from evidax.numerics.derivatives import rowwise
@@ -67,12 +67,16 @@ def meta_analysis(
     """
     choices, given = meta_priors.split_priors(measure, prior, heterogeneity)
     options = MetaAnalysisOptions(alternative=alternative, **choices)
-    studies = jnp.broadcast_arrays(*(jnp.atleast_1d(jnp.asarray(x)) for x in (effect, se)))
+    plain = as_plain(ANALYSIS, options, {"effect": effect, "se": se, "group": group, **given})
+    given = {name: plain[name] for name in given}
+    studies = jnp.broadcast_arrays(
+        *(jnp.atleast_1d(jnp.asarray(plain[n])) for n in ("effect", "se"))
+    )
     if not studies[0].shape[-1]:
         raise ArgumentError("effect", "needs at least one study")
     size: ArrayLike = studies[0].shape[-1]
     if group is not None:
-        places, size = _table_of_groups(group, studies[0].shape)
+        places, size = _table_of_groups(plain["group"], studies[0].shape)
         studies = [column[places] for column in studies]
     values: dict[str, Any] = {column.name: None for column in _PRIOR_COLUMNS}
     values |= meta_priors.default_scales(options) | given | {"effect": studies[0], "se": studies[1]}

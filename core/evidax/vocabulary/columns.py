@@ -20,6 +20,7 @@ Columns = Mapping[str, Floats]
 LARGEST = sys.float_info.max
 NOT_GIVEN = math.inf  # the default of a column that may be left out; NaN would make a bad row
 LARGEST_COUNT = 1e15  # float64 holds every whole number up to here
+PLAIN_TYPES = frozenset({float, int, bool, str, type(None), np.float64, np.int64, np.ndarray})
 
 
 @dataclass(frozen=True)
@@ -46,20 +47,18 @@ class Column:
         """The values as float64, with NaN for those that are masked or None."""
         if self.is_label:
             return number_labels(self.name, values)[0].astype(np.float64)
-        try:
-            if isinstance(values, (float, int)) and not self.axes:
-                return np.array(values, float)
-            if np.iscomplexobj(values):
-                raise TypeError("they are complex")
-            if np.ma.isMaskedArray(values):
-                values = np.ma.filled(np.ma.asarray(values, np.float64), np.nan)
-            array = np.asarray(values, np.float64)
-        except (TypeError, ValueError, OverflowError) as error:
-            traced = type(error).__name__.startswith("Tracer")  # named, since this layer has no JAX
-            remedy = "under jit, vmap or grad, use evidax.kernels" if traced else error
-            raise ArgumentError(self.name, f"needs real numbers: {remedy}") from None
+        array = to_floats(self.name, values)
         if array.ndim < self.axes:
             raise ArgumentError(self.name, f"needs at least {self.axes} axes, not {array.ndim}")
+        return array
+
+    @functools.cached_property
+    def default_array(self) -> Floats:
+        """Read-only, since every call that does not give the column shares it."""
+        if self.default is None:
+            raise ArgumentError(self.name, "is required")
+        array = self.to_array(self.default)
+        array.flags.writeable = False
         return array
 
     def faults(self, values: Floats) -> dict[Cause, Mask]:
@@ -101,6 +100,33 @@ class Check:
     passes: Callable[[Mapping[str, Any], Any], Any]
 
 
+def to_floats(name: str, values: ArrayLike) -> Floats:
+    """The values as float64, with NaN for those that are masked or None."""
+    try:
+        if isinstance(values, (float, int)):
+            return np.array(values, float)
+        array = np.asarray(values := without_masks(values))
+        if array.dtype.kind in "cmM":
+            raise TypeError("they are complex" if array.dtype.kind == "c" else "they are times")
+        return np.asarray(array if array.dtype.kind in "biuf" else values, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        traced = type(error).__name__.startswith("Tracer")  # named, since this layer has no JAX
+        remedy = "under jit, vmap or grad, use evidax.kernels" if traced else error
+        raise ArgumentError(name, f"needs real numbers: {remedy}") from None
+
+
+def without_masks(values: Any) -> Any:
+    """NaN for each masked value, also in nested lists, where NumPy would take the hidden one."""
+    if isinstance(values, (list, tuple)):
+        is_plain = PLAIN_TYPES.issuperset(map(type, values))
+        return values if is_plain else [without_masks(entry) for entry in values]
+    if type(values) in PLAIN_TYPES or not np.ma.isMaskedArray(values):
+        return values
+    if not np.ma.is_masked(values):
+        return values.data
+    return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
+
+
 def without_repeats(values: Floats) -> Floats:
     """The first row alone, where the column is one value broadcast over all rows."""
     return values[:1] if values.strides[0] == 0 else values
@@ -113,12 +139,15 @@ def is_zero(values: Floats) -> bool:
 
 def number_labels(name: str, labels: ArrayLike) -> tuple[Indices, NDArray[Any]]:
     """A number for each label, counting in order of first appearance, and the distinct labels."""
-    array = np.asarray(labels)
     try:
+        array = np.asarray(labels := without_masks(labels))
+        became_text = array.dtype.kind == "U" and isinstance(labels, list | tuple)
+        if became_text and (array != np.asarray(labels, object)).any():
+            raise TypeError("some are text, and others are numbers or missing")
         if (array != array).any() or (array.dtype == object and None in array):
             raise TypeError("some are missing")
         distinct, first, numbers = np.unique(array, return_index=True, return_inverse=True)
-    except TypeError as error:
+    except (TypeError, ValueError) as error:
         raise ArgumentError(name, f"needs a label of one kind for every study: {error}") from None
     order = np.argsort(first)
     return np.argsort(order)[numbers], distinct[order]

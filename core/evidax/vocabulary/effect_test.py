@@ -2,9 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
@@ -57,7 +55,7 @@ class EffectOptions(Options):
             raise ArgumentError("null_interval", "cannot be combined with interval")
         for name in ("interval", "null_interval"):
             if (given := getattr(self, name)) is not None:
-                object.__setattr__(self, name, _checked_interval(name, given))
+                _require_interval(name, given)
                 if self.regions[:2] == (EMPTY, EMPTY):
                     message = f"leaves no effect for the alternative {self.alternative!r}"
                     raise ArgumentError(name, message)
@@ -117,14 +115,11 @@ def wants_location_slope(asked: bool | None, gradient: bool, prior: EffectPrior)
     return gradient and not (isinstance(prior, Cauchy) and not np.any(prior.location))
 
 
-def _checked_interval(name: str, given: object) -> Interval:
-    ends = given.tolist() if isinstance(given, np.ndarray) else given
-    ends = ends if isinstance(ends, Sequence) else ()
-    if len(ends) != 2 or not all(isinstance(end, Real) for end in ends) or not ends[0] < ends[1]:
+def _require_interval(name: str, ends: tuple[float, ...]) -> None:
+    if len(ends) != 2 or not ends[0] < ends[1]:
         raise ArgumentError(name, "must be two numbers, lower < upper, of which either may be inf")
     if any(LOCATION.upper < abs(end) < math.inf for end in ends):
         raise ArgumentError(name, f"needs ends that are infinite or within ±{LOCATION.upper:g}")
-    return float(ends[0]), float(ends[1])
 
 
 def _overlap(first: tuple[float, ...], second: tuple[float, ...]) -> Interval:

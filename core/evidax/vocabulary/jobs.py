@@ -5,7 +5,7 @@ import inspect
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, ParamSpec, get_args
 
 import numpy as np
@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from evidax.vocabulary.analysis import Analysis, R
 from evidax.vocabulary.columns import Columns, Floats, Indices, number_labels
+from evidax.vocabulary.labelled import AxisLabels
+from evidax.vocabulary.matching import matched
 from evidax.vocabulary.options import Options
 from evidax.vocabulary.problems import ArgumentError, Cause, StatusWarning
 
@@ -52,6 +54,7 @@ class Job(Generic[R]):
     groups: Groups | None = None
     first_row: int = 0  # where a block lies in the whole job
     first_study: int = 0
+    labels: AxisLabels = field(default_factory=dict)  # those of the caller's Series and frames
 
     @property
     def rows(self) -> int:
@@ -105,20 +108,22 @@ def make_job(
     values: Mapping[str, ArrayLike | None],
     group: ArrayLike | None = None,
 ) -> Job[R]:
-    """Convert and broadcast a caller's columns. One that is absent or None gets its default."""
+    """Match, convert and broadcast a caller's columns. One absent or None gets its default."""
+    values, labels = matched(
+        analysis, options, values if group is None else {**values, "group": group}
+    )
     arrays = {}
     for column in analysis.columns:
         given = values.get(column.name)
-        if given is None and column.default is None:
-            raise ArgumentError(column.name, "is required")
-        arrays[column.name] = column.to_array(column.default if given is None else given)  # type: ignore[arg-type]
+        is_default = given is None or (type(given) is float and given == column.default)
+        arrays[column.name] = column.default_array if is_default else column.to_array(given)  # type: ignore[arg-type]
     if analysis.pools:
-        job = _pooled_job(analysis, options, arrays, group)
+        job = _pooled_job(analysis, options, arrays, values.get("group"))
     else:
         shape, columns = _broadcast(arrays, analysis.axes)
         job = Job(analysis, options, columns, shape)
     analysis.validate(job.study_shapes, options)
-    return job
+    return replace(job, labels=labels) if labels else job
 
 
 def _broadcast(

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evidax.vocabulary.columns import Floats, Mask
+from evidax.vocabulary.columns import Floats, Mask, to_floats
 from evidax.vocabulary.options import Options, option
 from evidax.vocabulary.problems import ArgumentError
 from evidax.vocabulary.results import Result, output
@@ -27,11 +27,11 @@ LARGEST_SEED = 2**32 - 1
 
 
 def require_within(name: str, values: Sequence[float], lower: float, upper: float) -> None:
-    """Raise ArgumentError unless an option's values are few enough, and numbers in the range."""
+    """Raise ArgumentError unless an option's values are few enough, and in the range."""
     if len(values) > LONGEST_LIST:
         raise ArgumentError(name, f"takes at most {LONGEST_LIST:,} values, not {len(values):,}")
     for value in values:
-        if not isinstance(value, int | float | np.number) or not lower <= float(value) <= upper:
+        if not lower <= value <= upper:
             raise ArgumentError(name, f"must be from {lower:.10g} to {upper:.10g}, not {value!r}")
 
 
@@ -79,10 +79,7 @@ class SimulationOptions(RatioOptions):
 
 def to_numbers(name: str, values: ArrayLike) -> tuple[float, ...]:
     """A number or a list of numbers, as an option holds it."""
-    try:
-        array = np.asarray(values, np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ArgumentError(name, f"needs real numbers: {error}") from None
+    array = to_floats(name, values)
     if array.ndim > 1:
         raise ArgumentError(name, f"must be a number or a list, not of shape {array.shape}")
     return tuple(array.ravel().tolist())

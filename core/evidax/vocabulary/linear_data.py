@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from evidax.vocabulary.columns import Column
 from evidax.vocabulary.options import Options, option
@@ -41,18 +40,10 @@ class DesignOptions(Options):
 def require_names(argument: str, names: Sequence[str]) -> None:
     if not 1 <= len(names) <= _MOST_NAMES:
         raise ArgumentError(argument, f"needs 1 to {_MOST_NAMES:,} names, not {len(names):,}")
-    if not all(isinstance(name, str) and len(name) <= _LONGEST_NAME for name in names):
+    if not all(len(name) <= _LONGEST_NAME for name in names):
         raise ArgumentError(argument, f"needs text of at most {_LONGEST_NAME} characters a name")
     if len(set(names)) < len(names):
         raise ArgumentError(argument, "has a name twice")
-
-
-def names_of(x: Any, names: Sequence[str] | None) -> tuple[str, ...] | None:
-    """The names given, or else a data frame's own."""
-    if names is not None:
-        return (names,) if isinstance(names, str) else tuple(names)
-    headers = getattr(x, "column_names", getattr(x, "columns", None))
-    return None if headers is None else tuple(map(str, headers))
 
 
 def validate_design(

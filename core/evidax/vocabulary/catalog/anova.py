@@ -133,4 +133,4 @@ def anova(
     0.7738
     """
     values = {"means": means, "sds": sds, "ns": ns, "scale": scale}
-    return make_job(ANALYSIS, GradientOptions(gradient=gradient), values)
+    return make_job(ANALYSIS, GradientOptions.of(gradient=gradient), values)

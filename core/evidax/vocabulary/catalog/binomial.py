@@ -117,5 +117,5 @@ def binomial(
     >>> print(round(1 / evidax.binomial(106_298, 527_135, 0.2).bf10, 6))
     8.114854
     """
-    options = BinomialOptions(alternative=alternative)
+    options = BinomialOptions.of(alternative=alternative)
     return make_job(ANALYSIS, options, binomial_columns(successes, trials, null, prior))

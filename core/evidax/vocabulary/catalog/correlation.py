@@ -83,5 +83,5 @@ def correlation(
     >>> print(evidax.correlation([0.6, -0.6], 20, alternative="greater", scale=1).bf10.round(4))
     [21.1848  0.0824]
     """
-    options = CorrelationOptions(alternative=alternative, gradient=gradient)
+    options = CorrelationOptions.of(alternative=alternative, gradient=gradient)
     return make_job(ANALYSIS, options, {"r": r, "n": n, "scale": scale})

@@ -105,5 +105,5 @@ def lr_asymptotic(
     >>> print(evidax.lr_asymptotic(0.05, 1, [1, 0.2]).probability_below.round(4))
     [0.95   0.5699]
     """
-    options = RatioOptions(**ratio_fields(k, quantiles))
+    options = RatioOptions.of(**ratio_fields(k, quantiles))
     return make_job(ANALYSIS, options, asymptotic_columns(p_value, dimension, statistic))

@@ -13,7 +13,8 @@ from evidax.vocabulary.analysis import Analysis
 from evidax.vocabulary.columns import Columns, Floats, Indices, Mask
 from evidax.vocabulary.jobs import Job, make_job
 from evidax.vocabulary.likelihood_ratio import DEFAULT_K, LARGEST_K, SMALLEST_K, require_within
-from evidax.vocabulary.linear_data import DesignOptions, X, Y, fit_cost, names_of, validate_design
+from evidax.vocabulary.linear_data import DesignOptions, X, Y, fit_cost, validate_design
+from evidax.vocabulary.naming import predictor_names
 from evidax.vocabulary.options import option
 from evidax.vocabulary.results import Result, freeze, output
 
@@ -163,7 +164,7 @@ def lr_elimination(
        1        sex   0.0021   3             0.0000     True
        2       dose  27.9939   4             0.9367    False
     """
-    options = EliminationOptions(
-        k=k, threshold=threshold, names=names_of(x, names), intercept=intercept
+    options = EliminationOptions.of(
+        k=k, threshold=threshold, names=predictor_names(x, names), intercept=intercept
     )
     return make_job(ANALYSIS, options, {"y": y, "x": x})

@@ -89,7 +89,7 @@ def lr_regression(
     >>> print(evidax.lr_regression(4.2, 3, 40, 1).probability_below.round(4))  # 1 − p
     0.9887
     """
-    options = SimulationOptions(
+    options = SimulationOptions.of(
         **ratio_fields(k, quantiles), method=method, draws=draws, seed=seed, keep_draws=keep_draws
     )
     return make_job(ANALYSIS, options, {"f": f, "dimension": dimension, "df": df})

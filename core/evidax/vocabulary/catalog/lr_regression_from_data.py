@@ -25,10 +25,10 @@ from evidax.vocabulary.linear_data import (
     X,
     Y,
     fit_cost,
-    names_of,
     require_names,
     validate_design,
 )
+from evidax.vocabulary.naming import predictor_names
 from evidax.vocabulary.options import option
 from evidax.vocabulary.problems import ArgumentError
 from evidax.vocabulary.results import output
@@ -138,11 +138,10 @@ def lr_regression_from_data(
     >>> print(f"{result.f:.2f} {result.probability_below:.2f}")
     8.57 0.59
     """
-    names = names_of(x, names)
-    x = X.to_array(x)
-    options = FromDataOptions(
+    names = predictor_names(x, names)
+    options = FromDataOptions.of(
         **ratio_fields(k, quantiles),
-        tested=by_name(tested, names, x.shape),
+        tested=by_name(tested, names, X.to_array(x).shape),
         names=names,
         intercept=intercept,
         method=method,

@@ -1,7 +1,7 @@
 """Fixed-effect, random-effects and model-averaged meta-analysis."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,7 +31,8 @@ class _OptionalLabels(Column):
     """Labels, among which NOT_GIVEN stays as it is."""
 
     def to_array(self, values: ArrayLike) -> Floats:
-        return np.where(np.asarray(values) == NOT_GIVEN, NOT_GIVEN, super().to_array(values))
+        numbers = super().to_array(values)
+        return np.where(np.asarray(values) == NOT_GIVEN, NOT_GIVEN, numbers)
 
 
 EFFECT = Column(
@@ -172,10 +173,7 @@ def meta_analysis(
         missing = "cluster" if cluster is None else "cluster_correlation"
         raise ArgumentError(missing, "is required: cluster and cluster_correlation go together")
     choices, priors = meta_priors.split_priors(measure, prior, heterogeneity)
-    for column in (meta_priors.SCALE, meta_priors.HETEROGENEITY_SCALE):
-        if column.name in priors:  # an infinite scale is a bad one, not a call for the default
-            priors[column.name] = np.minimum(column.to_array(priors[column.name]), LARGEST)
-    options = MetaAnalysisOptions(
+    options = MetaAnalysisOptions.of(
         alternative=alternative,
         gradient=gradient,
         posterior=posterior,
@@ -187,4 +185,10 @@ def meta_analysis(
         **choices,
     )
     columns = {"effect": effect, "se": se, "cluster": cluster, **priors}
-    return make_job(ANALYSIS, options, columns, group)
+    job = make_job(ANALYSIS, options, columns, group)
+    # An infinite scale is a bad one, not a call for the default.
+    stated = priors.keys() & {"scale", "heterogeneity_scale"}
+    capped = {
+        n: np.minimum(job.columns[n], LARGEST) for n in stated if np.isinf(job.columns[n]).any()
+    }
+    return replace(job, columns={**job.columns, **capped}) if capped else job

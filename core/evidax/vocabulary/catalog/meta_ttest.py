@@ -98,7 +98,7 @@ def meta_ttest(
     38.68
     """
     family, settings = split_prior(prior)
-    options = MetaTTestOptions(
+    options = MetaTTestOptions.of(
         alternative=alternative,
         prior=family,
         interval=interval,

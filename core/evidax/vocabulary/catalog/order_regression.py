@@ -10,7 +10,8 @@ from evidax.vocabulary.analysis import Analysis, describe_setting
 from evidax.vocabulary.catalog.regression import DEFAULT_SCALE, SCALE
 from evidax.vocabulary.columns import Columns
 from evidax.vocabulary.jobs import Job, make_job
-from evidax.vocabulary.linear_data import DesignOptions, X, Y, fit_cost, names_of, validate_design
+from evidax.vocabulary.linear_data import DesignOptions, X, Y, fit_cost, validate_design
+from evidax.vocabulary.naming import predictor_names
 from evidax.vocabulary.options import option
 from evidax.vocabulary.order import DEFAULT_TOLERANCE, Method, OrderOptions, OrderResult
 from evidax.vocabulary.restrictions import Restrictions, restrictions_of
@@ -110,9 +111,9 @@ def order_regression(
     """
     settings: dict[str, Any] = {"rivals": rivals, "prior_weights": prior_weights, "seed": seed}
     settings |= {"method": method, "draws": draws, "warmup": warmup, "chains": chains}
-    options = OrderRegressionOptions(
+    options = OrderRegressionOptions.of(
         hypothesis=hypothesis,
-        names=names_of(x, names),
+        names=predictor_names(x, names),
         coefficients=coefficients,
         gradient=gradient,
         tolerance=tolerance,

@@ -11,6 +11,7 @@ from evidax.vocabulary.analysis import Analysis, describe_setting
 from evidax.vocabulary.catalog import anova
 from evidax.vocabulary.columns import Check, Columns
 from evidax.vocabulary.jobs import Job, make_job
+from evidax.vocabulary.naming import group_names
 from evidax.vocabulary.options import option
 from evidax.vocabulary.order import DEFAULT_TOLERANCE, Method, OrderOptions, OrderResult
 from evidax.vocabulary.problems import Cause
@@ -118,7 +119,8 @@ def order_test(
         ns: The groups' sizes. A group that the hypothesis does not name may have size 0.
         hypothesis: Such as "m1 < m2 < m3", "a = b > (c, d)" or "a - b > c - d". Several, split
             by ";", add a last axis to the results and give `model_probabilities`.
-        names: What the hypothesis calls the groups; by default m1, m2, and so on.
+        names: What the hypothesis calls the groups; by default the labels of a Series or a
+            data frame, or else m1, m2, and so on.
         scale: The prior's scale, BayesFactor's `rscaleFixed`. It may differ by study.
         gradient: Also give `dlog_bf_r0_dscale` and the other derivatives.
         seed: With each study's data, it fixes the random numbers.
@@ -133,9 +135,11 @@ def order_test(
     >>> print(evidax.order_test(*disgust, "m1 < m2 < m3", tolerance=1e-3).bf_r0.round(2))
     3.36
     """
+    values = {"means": means, "sds": sds, "ns": ns, "scale": scale}
+    names = group_names(values, names, hypothesis)
     settings: dict[str, Any] = {"names": names, "rivals": rivals, "prior_weights": prior_weights}
     settings |= {"method": method, "draws": draws, "warmup": warmup, "chains": chains}
-    options = OrderTestOptions(
+    options = OrderTestOptions.of(
         hypothesis=hypothesis, gradient=gradient, seed=seed, tolerance=tolerance, **settings
     )
-    return make_job(ANALYSIS, options, {"means": means, "sds": sds, "ns": ns, "scale": scale})
+    return make_job(ANALYSIS, options, values)

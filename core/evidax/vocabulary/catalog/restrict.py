@@ -280,4 +280,4 @@ def restrict(
         "direction": direction,
         "prior_probability": prior_probability,
     }
-    return make_job(ANALYSIS, RestrictOptions(measure=measure, rule=rule_for(values)), values)
+    return make_job(ANALYSIS, RestrictOptions.of(measure=measure, rule=rule_for(values)), values)
