@@ -116,3 +116,10 @@ def test_bayes_factors_in_digits_and_words():
         "extreme for H0",
         "none",
     ]
+
+
+def test_a_printed_result_shows_each_bayes_factor_under_its_log():
+    lines = repr(evidax.restrict([np.log(6), 1000 * np.log(10)], 0.75, measure="log-bf"))
+    assert "log_bf_r0" in lines.splitlines()[2]
+    assert lines.splitlines()[3].split() == ["bf_r0", "[9", "1.50000e+1000]"]
+    assert "\n  bf10      2428.06\n" in repr(evidax.ttest(6, 20, prior=evidax.Cauchy(0.707)))

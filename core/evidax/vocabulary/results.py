@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evidax.vocabulary.columns import Floats, Indices, Mask
+from evidax.vocabulary.evidence import format_from_log
 from evidax.vocabulary.problems import OK, Cause, summarise
 
 
@@ -74,12 +75,20 @@ class Result:
         return {text: rows for text, rows in found.items() if rows.size}
 
     def __repr__(self) -> str:
-        shown = {**self.values(), "status": self.status}
+        shown: dict[str, tuple[Any, Any]] = {}  # each line's values, and how floats are written
+        for name, value in {**self.values(), "status": self.status}.items():
+            shown[name] = value, None
+            if "_log_bf" in f"_{name}":
+                plain = name.removeprefix("log_")
+                label = plain if plain != name and hasattr(self, plain) else f"exp({name})"
+                shown[label] = value, {"float": lambda log_bf: format_from_log(log_bf, 6)}
         width = max(map(len, shown))
         lines = [f"{type(self).__name__}: {self.method}"]
-        for name, value in shown.items():
+        for name, (value, formatter) in shown.items():
             prefix = f"  {name:<{width}}  "
-            text = np.array2string(np.asarray(value), precision=6, threshold=12, prefix=prefix)
+            text = np.array2string(
+                np.asarray(value), precision=6, threshold=12, prefix=prefix, formatter=formatter
+            )
             lines.append(prefix + text)
         lines += [f"  Note: {text}" for text in self.remarked_rows()]
         if self.problems:
