@@ -1,8 +1,9 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 import pytest
-from scipy import optimize
+from scipy import optimize, stats
 
 import evidax
 from evidax.analyses import ttest
@@ -90,7 +91,9 @@ def test_intervals_and_extremes_agree_with_a_dense_curve_in_few_evaluations(monk
 @pytest.mark.slow
 def test_each_analysis_is_flat_at_its_maximum_and_at_the_threshold_where_intervals_end(case):
     name, arguments, keywords = CASES[case]
-    result = evidax.sensitivity(name, *arguments, **keywords(0.4))
+    result = evidax.sensitivity(
+        name, *arguments, **keywords(0.4), lowest_scale=0.01, highest_scale=2
+    )
     field = result.options.bayes_factor
 
     def at(scale):
@@ -118,7 +121,9 @@ def test_follows_one_of_several_orders_and_reports_its_monte_carlo_error():
 
 
 def test_says_what_lies_at_the_edge_and_that_the_maximum_is_a_bound():
-    result = evidax.sensitivity(evidax.ttest, [0.2, 2.7], 40, scale=5)
+    result = evidax.sensitivity(
+        evidax.ttest, [0.2, 2.7], 40, scale=5, lowest_scale=0.01, highest_scale=2
+    )
     assert result.scale_at_max[0] == 0.01
     assert result.below[0, 0, 1] == 2
     assert "largest Bayes factor is at the edge" in said(result, 0)
@@ -145,6 +150,53 @@ def test_each_row_may_state_its_own_scale():
         alone = evidax.sensitivity("ttest", 2.7, 40, scale=scale)
         assert error(result.log_bf[row], alone.log_bf) < 1e-12
         assert error(result.unchanged[row], alone.unchanged) < 1e-12
+
+
+def test_the_range_follows_each_rows_stated_scale():
+    """One estimate y under N(0, s²) has B = N(y; 0, se² + s²)/N(y; 0, se²), largest at y² − se²."""
+    units = pd.Series({"grams": 1000, "kilograms": 1.0})
+    result = evidax.sensitivity(
+        "meta_analysis",
+        [30, 30_000],
+        [9, 9000],
+        group=["kilograms", "grams"],
+        prior=evidax.Normal(),
+        heterogeneity=evidax.HalfNormal(5 * units),
+        scale=25 * units,
+        bayes_factor="log_bf_fixed",
+    )
+    assert result.scale_at_max == pytest.approx(np.sqrt(30**2 - 9**2) * np.array([1, 1000]), 1e-5)
+    exact = stats.norm.logpdf(30, 0, [30, *np.hypot(9, result.scales[0])]) - stats.norm.logpdf(
+        30, 0, 9
+    )
+    assert result.log_bf_max == pytest.approx([exact[0]] * 2)
+    assert result.curve == pytest.approx(np.array([exact[1:]] * 2))
+
+
+@pytest.mark.parametrize("t", [[], [2.7], [2.7, 1]])
+def test_the_curves_labels_do_not_depend_on_the_number_of_rows(t):
+    shared = evidax.sensitivity("ttest", t, 40, scale=2**0.5, points=2)
+    assert shared.axis_labels("curve") == ["0.02", "4"]
+    assert evidax.sensitivity("ttest", t, 40, points=2).axis_labels("curve") == ["0.01", "2"]
+    own = evidax.sensitivity("ttest", t, 40, prior=evidax.Cauchy(np.ones(len(t))), points=2)
+    assert own.axis_labels("curve") == ["1", "2"]
+
+
+def test_varies_the_heterogeneitys_scale():
+    studies = [0.9, 0.1, -0.3, 0.5], [0.1, 0.15, 0.12, 0.2]
+    field = {"bayes_factor": "log_bf_heterogeneity", "vary": "heterogeneity"}
+    result = evidax.sensitivity("meta_analysis", *studies, measure="d", **field)
+
+    def log_bf(scale):
+        prior = evidax.InverseGamma(1, scale)
+        return evidax.meta_analysis(*studies, measure="d", heterogeneity=prior).log_bf_heterogeneity
+
+    best = optimize.minimize_scalar(lambda scale: -log_bf(scale), bounds=(0.01, 2))
+    assert (result.scale_at_max, result.log_bf_max) == pytest.approx((best.x, -best.fun), 1e-4)
+    assert (result.stated_scale, result.log_bf) == pytest.approx((0.15, log_bf(0.15)))
+    assert "heterogeneity" in evidax.plots.robustness(result).axes[0].get_xlabel()
+    with pytest.raises(evidax.ArgumentError, match=r"^scale:"):
+        evidax.sensitivity("meta_analysis", *studies, measure="d", scale=0.3, **field)
 
 
 def test_bad_rows_are_named_and_keep_the_shape():
@@ -198,6 +250,8 @@ def test_every_base_has_a_description_whose_names_do_not_clash(name):
         ("ttest", {"lowest_scale": 0}, "lowest_scale"),
         ("correlation", {"lowest_scale": 1e-5}, "lowest_scale"),
         ("ttest", {"highest_scale": np.nan}, "highest_scale"),
+        ("ttest", {"vary": "heterogeneity"}, "vary"),
+        ("ttest", {"scale": -1}, "scale"),
         ("ttest", {"points": 1}, "points"),
         ("ttest", {"lower_threshold": 10}, "upper_threshold"),
         ("ttest", {"bayes_factor": "log_bf_r0"}, "bayes_factor"),

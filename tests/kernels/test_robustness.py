@@ -14,7 +14,12 @@ LOG_3 = np.log(3)
 @jax.jit
 def of_wave(height, frequency):
     """The summary of log B = height·cos(frequency·log(scale/0.1)), which is known exactly."""
-    return evidax.kernels.sensitivity(lambda s: height * jnp.cos(frequency * jnp.log(s / 0.1)), 0.1)
+    return evidax.kernels.sensitivity(
+        lambda s: height * jnp.cos(frequency * jnp.log(s / 0.1)),
+        0.1,
+        highest_scale=2,
+        lowest_scale=0.01,
+    )
 
 
 def test_finds_several_intervals_and_peaks_that_barely_reach_a_threshold():
@@ -38,7 +43,7 @@ def test_finds_a_turn_and_crossings_at_a_sharp_corner():
         x = jnp.log(scale / 0.1)
         return jnp.logaddexp(3e4 * x, -1e4 * x) - 1
 
-    summary = jax.jit(lambda: evidax.kernels.sensitivity(log_bf, 0.5))()
+    summary = jax.jit(lambda: evidax.kernels.sensitivity(log_bf, 2**-0.5))()
     assert summary.log_bf_min == pytest.approx(np.log(3**-0.75 + 3**0.25) - 1, abs=1e-7)
     ends = jnp.array([summary.above[0, 1], summary.above[1, 0]])
     assert np.asarray(log_bf(ends)) == pytest.approx(LOG_3, abs=1e-7)
@@ -79,3 +84,11 @@ def test_second_derivatives_of_extremes_and_crossings_are_those_of_their_closed_
 
     got, expected = (jax.jit(jax.hessian(f))(np.array([0.4, 1.5])) for f in (found, exact))
     assert np.asarray(got) == pytest.approx(np.asarray(expected), abs=1e-6)
+
+
+def test_the_range_follows_each_rows_traced_scale():
+    def summary(stated):
+        return evidax.kernels.sensitivity(lambda s: -(jnp.log(2 * s / stated) ** 2), stated)
+
+    stated = np.array([1e-3, 25])
+    assert np.asarray(jax.jit(summary)(stated).scale_at_max) == pytest.approx(stated / 2, rel=1e-5)

@@ -40,9 +40,10 @@ def test_the_robustness_curve_passes_through_the_bayes_factors_between_its_point
     np.testing.assert_allclose(logs, expected, atol=1e-3)
 
 
-def test_the_robustness_curve_reaches_a_stated_scale_beyond_the_usual_range():
-    ((scales, _),) = curves(plots.robustness(evidax.ttest, 2.7, 40, prior=evidax.Cauchy(5)))
-    assert scales.max() == pytest.approx(10)
+def test_the_robustness_curve_follows_each_stated_scale():
+    drawn = curves(plots.robustness(evidax.ttest, 2.7, 40, prior=evidax.Cauchy([2**-0.5, 2**4.5])))
+    ends = np.array([scales[[0, -1]] for scales, _ in drawn])
+    assert ends == pytest.approx(np.array([[0.01, 2], [0.32, 64]]))
 
 
 def test_a_sensitivity_result_is_drawn_over_its_own_range():

@@ -29,6 +29,9 @@ CALLS = {
     "a bad scale alone in its part": lambda on: on.sensitivity(
         "ttest", 2.7, 40, prior=evidax.Cauchy([*[0.5] * 5, np.nan])
     ),
+    "heterogeneity": lambda on: on.sensitivity(
+        "meta_analysis", *STUDIES, group=LABELS, measure="fisher-z", vary="heterogeneity"
+    ),
     "no sensitivity": lambda on: on.sensitivity("ttest", [], 40),
     "sensitivity": lambda on: on.sensitivity("ttest", [2.7, 1], 40, prior=evidax.Cauchy(1.0)),
 }

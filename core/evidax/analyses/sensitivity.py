@@ -27,13 +27,13 @@ _ERROR_FIELDS = {"log_bf_r0": "mc_error", "log_bf_re": "mc_error", "log_bf_rc": 
 
 def score(columns: Columns, options: SensitivityOptions) -> Scores:
     curves = _Curves(columns, options)
-    rows = curves.rows
+    rows, stated = curves.rows, columns[options.column.name]
     # Scale by scale, so that rows which are scored together need about as many nodes.
-    places = np.append(np.log(options.grid).repeat(rows), np.log(columns["scale"]))
+    places = options.places(stated).ravel()
     scored = curves.at(np.arange(len(places)) % rows, places)
     by_row = Point(*(array.reshape(-1, rows).T for array in scored))
     with np.errstate(all="ignore"):  # failed interpolations are replaced, and failed rows voided
-        summary, overflow = summarise(by_row, functools.partial(_solve, curves), options)
+        summary, overflow = summarise(by_row, stated, functools.partial(_solve, curves), options)
     fields = summary._asdict()
     if curves.error_field is not None:
         fields["mc_error"] = np.where(np.isnan(summary.log_bf), np.nan, curves.largest_error)
@@ -55,14 +55,14 @@ class _Curves:
         self.largest_error = np.zeros(self.rows)
 
     def at(self, rows: Indices, x: Floats) -> Point:
-        scale = np.exp(x)
-        scores: Scores = self.scorer({**self._take(rows), "scale": scale}, self.options.base)
+        scale, varied = np.exp(x), self.options.column.name
+        scores: Scores = self.scorer({**self._take(rows), varied: scale}, self.options.base)
         for cause, some in scores.problems.items():
             self.problems.setdefault(cause, []).append(rows[some])
         if self.error_field is not None:
             np.fmax.at(self.largest_error, rows, self._entry(scores, self.error_field))
         name = self.options.bayes_factor
-        value, slope = self._entry(scores, f"{name}"), self._entry(scores, f"d{name}_dscale")
+        value, slope = self._entry(scores, f"{name}"), self._entry(scores, f"d{name}_d{varied}")
         return Point(x, value, slope * scale)
 
     def _take(self, rows: Indices) -> dict[str, Floats]:

@@ -19,6 +19,7 @@ from evidax.kernels.inputs import require_float64
 from evidax.numerics import brackets
 from evidax.numerics.brackets import Point, Values
 from evidax.numerics.derivatives import value_and_slope
+from evidax.vocabulary.columns import without_masks
 from evidax.vocabulary.robustness import MOST_INTERVALS, ScaleRange
 
 # solve(knots, cells, level): the root in each marked cell between two knots, in order along the
@@ -43,23 +44,27 @@ class Sensitivity(NamedTuple):
     below: Values
     curve: Values
     curve_dscale: Values
+    stated_scale: Values
+    lowest_scale: Values
+    highest_scale: Values
 
 
 def sensitivity(
     log_bayes_factor: Callable[[Array], Array],
     scale: ArrayLike,
     *,
-    lowest_scale: float = 0.01,
-    highest_scale: float = 2.0,
+    lowest_scale: float | None = None,
+    highest_scale: float | None = None,
     points: int = 12,
     upper_threshold: float = 3.0,
     lower_threshold: float = 1 / 3,
 ) -> Sensitivity:
     """`evidax.sensitivity` for any traceable function of the scale, with `scale` as the stated one.
 
-    The function must give each row's log Bayes factor from that row's scale alone. Every result
-    is differentiable in what the function closes over. A row is NaN if the function gives NaN,
-    or if its curve turns, or crosses a threshold, more than four times.
+    The range follows the stated scale as it does for a t test. The function must give each row's
+    log Bayes factor from that row's scale alone. Every result is differentiable in what the
+    function closes over. A row is NaN if the function gives NaN, if its range is empty, or if its
+    curve turns, or crosses a threshold, more than four times.
     """
     require_float64()
     options = ScaleRange(
@@ -69,29 +74,31 @@ def sensitivity(
         upper_threshold=upper_threshold,
         lower_threshold=lower_threshold,
     )
-    stated = jnp.log(jnp.asarray(scale, jnp.float64))
-    shape = jax.eval_shape(log_bayes_factor, stated).shape
+    stated = jnp.asarray(without_masks(scale), jnp.float64)
+    stated = jnp.broadcast_to(stated, jax.eval_shape(log_bayes_factor, stated).shape)
 
     def evaluate(x: Array) -> Point:
         return Point(x, *value_and_slope(lambda x: log_bayes_factor(jnp.exp(x)), x))
 
-    places = [jnp.broadcast_to(x, shape) for x in (*jnp.log(options.grid), stated)]
-    scored = _last_axis(lax.map(evaluate, jnp.stack(places)))
-    return summarise(scored, functools.partial(_solve, evaluate), options)[0]
+    scored = _last_axis(lax.map(evaluate, options.places(stated)))
+    return summarise(scored, stated, functools.partial(_solve, evaluate), options)[0]
 
 
-def summarise(scored: Point, solve: Solver, options: ScaleRange) -> tuple[Sensitivity, Values]:
+def summarise(
+    scored: Point, scale: Values, solve: Solver, options: ScaleRange
+) -> tuple[Sensitivity, Values]:
     """The summary, and the rows that had too many intervals for it. For NumPy or JAX arrays.
 
-    On its last axis `scored` has the curve at the options' grid, and then at the stated scale.
+    On its last axis `scored` has the curve at the options' `places` for the stated `scale`.
     """
     xp = scored.x.__array_namespace__()
     grid, stated = Point(*(a[..., :-1] for a in scored)), Point(*(a[..., -1:] for a in scored))
     lowest, highest = grid.x[..., :1], grid.x[..., -1:]
+    lowest_scale, highest_scale = options.ends(scale)
 
     def to_scale(x: Values) -> Values:
-        inside = xp.where(x == lowest, options.lowest_scale, xp.exp(x))
-        return xp.where(x == highest, options.highest_scale, inside)
+        inside = xp.where(x == lowest, lowest_scale[..., None], xp.exp(x))
+        return xp.where(x == highest, highest_scale[..., None], inside)
 
     def extreme(place: Values) -> tuple[Values, Values]:
         x, value = (xp.take_along_axis(a, place[..., None], -1) for a in knots[:2])
@@ -125,9 +132,12 @@ def summarise(scored: Point, solve: Solver, options: ScaleRange) -> tuple[Sensit
         above,
         below,
         grid.value[..., :: options.stride],
-        (grid.slope / options.grid)[..., :: options.stride],
+        (grid.slope / xp.exp(grid.x))[..., :: options.stride],
+        scale,
+        lowest_scale,
+        highest_scale,
     )
-    failed = ~xp.isfinite(
+    failed = (lowest_scale >= highest_scale) | ~xp.isfinite(
         sum((p.value + p.slope).sum(-1) for p in (scored, turns, upward, downward))
     )
     voided = (xp.where(failed.T, xp.nan, field.T).T for field in summary)

@@ -26,18 +26,11 @@ from evidax.plots.evidence_axis import FACTORS, evidence_axis, written
 from evidax.tables.scoring import Runner, run_here
 from evidax.vocabulary.catalog import sensitivity
 from evidax.vocabulary.columns import Floats
-from evidax.vocabulary.jobs import Job
 from evidax.vocabulary.problems import ArgumentError
-from evidax.vocabulary.robustness import LARGEST_SCALE, SensitivityResult
+from evidax.vocabulary.robustness import SensitivityResult
 
 ANALYSES = (*sensitivity.BASES, "sensitivity")
 _SMOOTH = 120  # points of a drawn curve
-
-
-def _stated(options: Any) -> float:
-    if options.scale is None:
-        raise ArgumentError("scale", "must be one number for all rows in a robustness curve")
-    return float(options.scale)
 
 
 class _Curve(NamedTuple):
@@ -47,7 +40,11 @@ class _Curve(NamedTuple):
 
     @property
     def stated(self) -> float:
-        return _stated(self.result.options)
+        return float(self.field("stated_scale"))
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return float(self.field("lowest_scale")), float(self.field("highest_scale"))
 
     def field(self, name: str) -> Floats:
         return np.asarray(getattr(self.result, name)[np.unravel_index(self.row, self.result.shape)])
@@ -66,7 +63,7 @@ def robustness(
 
     Args:
         analysis: A function with a prior scale, such as `evidax.ttest`; or a result of
-            `evidax.sensitivity`, where you choose the range, the field and the hypothesis.
+            `evidax.sensitivity`, where you choose the prior, range, field and hypothesis.
         *args: That function's arguments.
         labels: A name for each study.
         ax: The axes to draw on; by default, those of a new figure.
@@ -85,25 +82,16 @@ def robustness(
 def draw(batch: Batch, ax: Axes | None = None) -> Figure:
     curves = []
     for job, rows in batch.sample():
-        result = batch.run(_over_scales(job))
+        is_ready = job.analysis.name == "sensitivity"
+        result = batch.run(job if is_ready else sensitivity.around(asking(job)))
         curves += [_Curve(batch.row_name(row), result, place) for place, row in enumerate(rows)]
     return _draw(curves, batch.rows, batch.noun, ax)
 
 
-def _over_scales(job: Job[Any]) -> Job[Any]:
-    """The sensitivity analysis, at least from half of the stated scale to twice it."""
-    if job.analysis.name == "sensitivity":
-        return job
-    usual: Any = sensitivity.around(asking(job)).options
-    column = next(column for column in job.analysis.columns if column.name == "scale")
-    lowest = max(min(usual.lowest_scale, _stated(usual) / 2), column.lower)
-    highest = min(max(usual.highest_scale, _stated(usual) * 2), column.upper, LARGEST_SCALE)
-    return sensitivity.around(asking(job), lowest_scale=lowest, highest_scale=highest)
-
-
 def _draw(curves: Sequence[_Curve], total: int, noun: str, ax: Axes | None) -> Figure:
     ax = canvas.axes(ax)
-    ax.set_xlabel("Scale of the prior")
+    of_tau = any(curve.result.options.vary == "heterogeneity" for curve in curves)
+    ax.set_xlabel("Scale of the prior" + " on the heterogeneity" * of_tau)
     curves = [c for c in curves if np.isfinite([c.field("curve"), c.field("curve_dscale")]).all()]
     notes = omissions(total, min(total, MOST_CURVES), len(curves), noun)
     if not curves:
@@ -118,7 +106,8 @@ def _draw(curves: Sequence[_Curve], total: int, noun: str, ax: Axes | None) -> F
         if canvas.is_few(len(curves)):
             (dot,) = ax.plot(curve.stated, heights[-1], "o", color=line.get_color(), mec="white")
             entries += [(line, curve.name)] if total > 1 else []
-    for stated in dict.fromkeys(curve.stated for curve in curves):
+    stated, *others = {curve.stated for curve in curves}
+    if not others:
         rule = ax.axvline(stated, color=canvas.GREY, linewidth=0.8, linestyle=":")
         entries += [(rule, f"Stated scale, {stated:.3g}")] if len(curves) > 1 else []
     if len(curves) == 1:
@@ -136,7 +125,7 @@ def _draw(curves: Sequence[_Curve], total: int, noun: str, ax: Axes | None) -> F
 
 def _smooth(curve: _Curve) -> tuple[Floats, Floats]:
     """The curve between its points, from their values and exact slopes."""
-    scales = curve.result.scales
+    scales = np.geomspace(*curve.ends, curve.result.options.points)
     slopes = scales * curve.field("curve_dscale")
     between = np.geomspace(scales[0], scales[-1], _SMOOTH)
     spline = CubicHermiteSpline(np.log(scales), curve.field("curve"), slopes)
@@ -153,8 +142,8 @@ def _mark_values(ax: Axes, curve: _Curve, stated: Artist) -> list[tuple[Artist, 
 
 
 def _scale_axis(ax: Axes, curves: Sequence[_Curve]) -> None:
-    lowest = min(min(curve.result.options.lowest_scale, curve.stated / 1.1) for curve in curves)
-    highest = max(max(curve.result.options.highest_scale, curve.stated * 1.1) for curve in curves)
+    lowest = min(min(curve.ends[0], curve.stated / 1.1) for curve in curves)
+    highest = max(max(curve.ends[1], curve.stated * 1.1) for curve in curves)
     ax.set_xscale("log")
     ax.set_xlim(lowest, highest)
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if highest < 2e3 * lowest else (1,)))

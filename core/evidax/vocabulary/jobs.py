@@ -54,6 +54,7 @@ class Job(Generic[R]):
     groups: Groups | None = None
     first_row: int = 0  # where a block lies in the whole job
     first_study: int = 0
+    given: Columns = field(default_factory=dict)  # the columns before they were broadcast
     labels: AxisLabels = field(default_factory=dict)  # those of the caller's Series and frames
 
     @property
@@ -121,7 +122,7 @@ def make_job(
         job = _pooled_job(analysis, options, arrays, values.get("group"))
     else:
         shape, columns = _broadcast(arrays, analysis.axes)
-        job = Job(analysis, options, columns, shape)
+        job = Job(analysis, options, columns, shape, given=arrays)
     analysis.validate(job.study_shapes, options)
     return replace(job, labels=labels) if labels else job
 
@@ -168,7 +169,9 @@ def _pooled_job(
             raise ArgumentError(name, f"needs one value, or one for each of {len(sizes)} groups")
         columns[name] = np.broadcast_to(arrays[name], sizes.shape)
     groups = Groups(np.concatenate([[0], np.cumsum(sizes)]), positions, labels)
-    return Job(analysis, options, columns, () if labels is None else sizes.shape, groups)
+    return Job(
+        analysis, options, columns, () if labels is None else sizes.shape, groups, given=arrays
+    )
 
 
 def scored_by(run: Callable[[Job[R]], R], describe: Callable[P, Job[R]]) -> Callable[P, R]:

@@ -1,19 +1,22 @@
 """The settings and the result of a sensitivity analysis, whichever Bayes factor it is of."""
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.options import Options, option
 from evidax.vocabulary.pooling import PooledResult
+from evidax.vocabulary.priors import DEFAULT_SCALE
 from evidax.vocabulary.problems import ArgumentError, Cause
-from evidax.vocabulary.results import Result, freeze, output
+from evidax.vocabulary.results import Result, output
 
 SMALLEST_SCALE, LARGEST_SCALE = 1e-6, 1e6
+# The range around an analysis's default scale. Around another, it is in the same proportion.
+_USUAL_LOWEST, _USUAL_HIGHEST = 0.01, 2.0
 MOST_POINTS = 1000
 MOST_INTERVALS = 3  # for each conclusion
 # The grid's widest step in the log of the scale. A log Bayes factor is smooth on a width of
@@ -30,8 +33,12 @@ TOO_MANY_INTERVALS = Cause(
 class ScaleRange(Options):
     """The scales to search, and what counts as a conclusion."""
 
-    lowest_scale: float = option(0.01, "The lower end of the range of prior scales.")
-    highest_scale: float = option(2.0, "The upper end of the range of prior scales.")
+    lowest_scale: float | None = option(
+        None, "The lower end of the range; by default 0.01 times the stated over the default scale."
+    )
+    highest_scale: float | None = option(
+        None, "The upper end of the range; by default 2 times the stated over the default scale."
+    )
     points: int = option(12, "How many scales the curve has, evenly spaced in their logarithm.")
     upper_threshold: float = option(3.0, "A Bayes factor above this supports the alternative.")
     lower_threshold: float = option(1 / 3, "A Bayes factor below this supports the null.")
@@ -39,32 +46,66 @@ class ScaleRange(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("lowest_scale", "highest_scale"):
-            self.require_number(name, SMALLEST_SCALE, LARGEST_SCALE)
+            if getattr(self, name) is not None:
+                self.require_number(name, *self.limits)
         for name in ("lower_threshold", "upper_threshold"):
             self.require_number(name, 1e-300, 1e300)
-        if self.lowest_scale >= self.highest_scale:
-            raise ArgumentError("highest_scale", f"must be above {self.lowest_scale:g}, the lowest")
+        if self.shared_range:
+            require_range(*self.shared_range)
         if self.lower_threshold > self.upper_threshold:
             message = f"must not be below {self.lower_threshold:g}, the lower threshold"
             raise ArgumentError("upper_threshold", message)
         self.require_number("points", 2, MOST_POINTS, whole=True)
 
     @property
+    def limits(self) -> tuple[float, float]:
+        """The scales that can be scored at all."""
+        return SMALLEST_SCALE, LARGEST_SCALE
+
+    @property
+    def default_scale(self) -> float:
+        return DEFAULT_SCALE
+
+    @property
+    def shared_range(self) -> tuple[float, float] | None:
+        """The range, unless an end of it follows each row's stated scale."""
+        if self.lowest_scale is None or self.highest_scale is None:
+            return None
+        return self.lowest_scale, self.highest_scale
+
+    def ends(self, stated: Any) -> tuple[Any, Any]:
+        """The lowest and the highest scale for each stated one, as NumPy or JAX arrays."""
+        xp, ratio = stated.__array_namespace__(), stated / self.default_scale
+
+        def end(given: float | None, usual: float) -> Any:
+            return xp.full_like(ratio, given) if given else xp.clip(usual * ratio, *self.limits)
+
+        return end(self.lowest_scale, _USUAL_LOWEST), end(self.highest_scale, _USUAL_HIGHEST)
+
+    @property
     def stride(self) -> int:
-        """The grid's steps between two points of the curve."""
-        span = math.log(self.highest_scale / self.lowest_scale)
+        """The grid's steps between two points of the curve; enough for any row's range."""
+        lowest, highest = self.lowest_scale, self.highest_scale
+        if lowest is None and highest is None:
+            lowest, highest = _USUAL_LOWEST, _USUAL_HIGHEST
+        span = math.log((highest or LARGEST_SCALE) / (lowest or SMALLEST_SCALE))
         return max(1, math.ceil(span / (self.points - 1) / _WIDEST_STEP))
 
     @property
-    def grid(self) -> Floats:
-        """The scales at which every row is scored, to bracket its turns and crossings."""
-        return _grid(self.lowest_scale, self.highest_scale, (self.points - 1) * self.stride + 1)
+    def grid_size(self) -> int:
+        """At how many scales every row is scored, to bracket its turns and crossings."""
+        return (self.points - 1) * self.stride + 1
+
+    def places(self, stated: Any) -> Any:
+        """The logs of the grid's scales and then of the stated one, on a new first axis."""
+        xp = stated.__array_namespace__()
+        grid = xp.linspace(*map(xp.log, self.ends(stated)), self.grid_size)
+        return xp.concatenate([grid, xp.log(stated)[None]])
 
 
-@functools.lru_cache(16)
-def _grid(lowest: float, highest: float, count: int) -> Floats:
-    grid: Floats = freeze(np.geomspace(lowest, highest, count))
-    return grid
+def require_range(lowest: Any, highest: Any) -> None:
+    if (too_high := np.asarray(lowest)[np.greater_equal(lowest, highest)]).size:
+        raise ArgumentError("highest_scale", f"must be above {too_high.max():g}, the lowest")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -90,41 +131,46 @@ class SensitivityResult(Result):
     )
     curve: Floats = output("The log Bayes factor at each of the curve's scales.")
     curve_dscale: Floats = output("Its derivative in the scale at each of the curve's scales.")
+    stated_scale: Floats = output("The stated scale of the prior that was varied.")
+    lowest_scale: Floats = output("The lower end of the range that was searched.")
+    highest_scale: Floats = output("The upper end of the range that was searched.")
     mc_error: Floats | None = output(
         "For an order test, the log Bayes factor's largest standard error at any scale tried."
     )
 
     @property
     def scales(self) -> Floats:
-        """The curve's scales, which are the same for all rows."""
-        scales: Floats = self.options.grid[:: self.options.stride]
-        return scales
+        """The curve's scales: one list, or one for each row where each has a range of its own."""
+        lowest, highest = self.options.shared_range or (self.lowest_scale, self.highest_scale)
+        return np.geomspace(lowest, highest, self.options.points, axis=-1)
 
     def axis_labels(self, name: str) -> Sequence[str] | None:
         if name in ("curve", "curve_dscale"):
-            return _distinct_labels(self.scales)
+            numbered = [str(place + 1) for place in range(self.options.points)]
+            return (self.options.shared_range and _distinct_labels(self.scales)) or numbered
         if name in ("above", "below"):
             return [f"{i + 1}_{end}" for i in range(MOST_INTERVALS) for end in ("from", "to")]
         return ["from", "to"] if name == "unchanged" else None
 
     def remarks(self) -> dict[str, Mask]:
-        edges = self.options.lowest_scale, self.options.highest_scale
+        edges = np.array([self.lowest_scale, self.highest_scale])
+        lowest, highest = edges[..., None, None, None]
         scored = ~np.isnan(self.log_bf)
         intervals = np.stack([self.above, self.below], -3)
         remarks = {
             "The largest Bayes factor is an upper bound: its scale was chosen with the data, so "
             "do not report it as the evidence.": scored,
             "The largest Bayes factor is at the edge of the range, and may be larger beyond it.": (
-                np.isin(self.scale_at_max, edges)
+                (self.scale_at_max == edges).any(0)
             ),
             "A conclusion holds up to the edge of the range, and may hold beyond it.": (
-                np.isin(intervals, edges).any((-3, -2, -1))
+                ((intervals == lowest) | (intervals == highest)).any((-3, -2, -1))
             ),
             "A conclusion holds on several intervals of scales.": (
                 ~np.isnan(intervals[..., 1, 0]).all(-1)
             ),
             "The conclusion changes within the range of scales.": (
-                ((intervals > edges[0]) & (intervals < edges[1])).any((-3, -2, -1))
+                ((intervals > lowest) & (intervals < highest)).any((-3, -2, -1))
             ),
             "The stated scale is outside the range.": scored & np.isnan(self.unchanged[..., 0]),
         }
@@ -139,5 +185,4 @@ class PooledSensitivityResult(PooledResult, SensitivityResult):
 def _distinct_labels(values: Floats) -> list[str]:
     """The values with as few digits as tell them apart, and at least four."""
     candidates = ([f"{value:.{digits}g}" for value in values] for digits in range(4, 18))
-    numbered = [str(place + 1) for place in range(len(values))]
-    return next((labels for labels in candidates if len(set(labels)) == len(labels)), numbered)
+    return next((labels for labels in candidates if len(set(labels)) == len(labels)), [])

@@ -61,6 +61,8 @@ def read(name: str, request: Any) -> Job[Any]:
     for column in analysis.columns:
         if (values := columns[column.name]) is not None and values.ndim != column.axes + 1:
             raise ArgumentError(column.name, f"needs a shape of {column.axes} entries")
+        if column.is_setting and values is not None and len(values) == 1:
+            columns[column.name] = values[0]  # it holds for all rows, even where there is one
     group = arrays.read(request, "group") if analysis.pools else None
     return make_job(analysis, options, columns, group)
 

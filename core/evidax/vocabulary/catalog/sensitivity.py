@@ -4,15 +4,16 @@ import functools
 import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evidax.vocabulary import catalog
 from evidax.vocabulary.analysis import Analysis
-from evidax.vocabulary.columns import NOT_GIVEN, Check, Column, Columns, without_repeats
+from evidax.vocabulary.columns import NOT_GIVEN, Check, Column, Columns, Floats
 from evidax.vocabulary.jobs import Job
+from evidax.vocabulary.labelled import Labels, aligned
 from evidax.vocabulary.meta_priors import default_scales
 from evidax.vocabulary.options import Options, option
 from evidax.vocabulary.problems import ArgumentError
@@ -21,6 +22,7 @@ from evidax.vocabulary.robustness import (
     PooledSensitivityResult,
     ScaleRange,
     SensitivityResult,
+    require_range,
 )
 
 BASES = (
@@ -35,6 +37,9 @@ BASES = (
     "meta_analysis",
 )
 
+Varied = Literal["effect", "heterogeneity"]
+_COLUMNS: dict[Varied, str] = {"effect": "scale", "heterogeneity": "heterogeneity_scale"}
+
 # These only add fields, at every scale, that nothing here reads.
 _UNUSED_OPTIONS = ("posterior", "cumulative", "leave_one_out")
 _SEARCH_EVALUATIONS = 6  # a row's usual share, for one turn and two crossings
@@ -45,8 +50,11 @@ _SMALL_SCALE_MICROSECONDS = 0.2  # an evaluation's extra cost, where the quick r
 class SensitivityOptions(ScaleRange):
     analysis: str = field(metadata={"doc": "The name of the analysis whose prior is varied."})
     base: Options = field(metadata={"doc": "That analysis's own options."})
-    # In a result, it is None only where the rows' scales differ or are invalid.
-    scale: float | None = option(None, "The stated prior scale; by default, the analysis's own.")
+    vary: Varied = option("effect", "The prior whose scale is varied; a meta-analysis has two.")
+    # In a result, it is None where each row has its own, or where the heterogeneity's is varied.
+    scale: float | None = option(
+        None, "The stated scale of the effect's prior; by default, the analysis's own."
+    )
     bayes_factor: str | None = option(
         None, "Which field to follow, such as log_bf_re; by default, the analysis's first."
     )
@@ -60,9 +68,8 @@ class SensitivityOptions(ScaleRange):
         changes = {name: False for name in _UNUSED_OPTIONS if hasattr(self.base, name)}
         object.__setattr__(self, "base", replace(self.base, **changes | {"gradient": True}))
 
-        column = _scale_column(base)
-        for name in ("lowest_scale", "highest_scale", *["scale"] * (self.scale is not None)):
-            self.require_number(name, column.lower, min(column.upper, LARGEST_SCALE))
+        if self.scale is not None:
+            self.require_number("scale", *self.limits)
 
         choices = bayes_factors(base)
         if self.bayes_factor is None:
@@ -71,6 +78,22 @@ class SensitivityOptions(ScaleRange):
             message = f"must be one of {', '.join(choices)}, not {self.bayes_factor!r}"
             raise ArgumentError("bayes_factor", message)
         self.require_number("entry", 0, self.entries - 1, whole=True)
+
+    @property
+    def column(self) -> Column:
+        """The base analysis's column that is varied."""
+        for column in base_named(self.analysis).columns:
+            if column.name == _COLUMNS[self.vary]:
+                return column
+        raise ArgumentError("vary", f"{self.analysis} has no prior on the {self.vary}")
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.column.lower, min(self.column.upper, LARGEST_SCALE)
+
+    @property
+    def default_scale(self) -> float:
+        return self.column.typical
 
     @property
     def entries(self) -> int:
@@ -95,10 +118,6 @@ def bayes_factors(base: Analysis[Any]) -> tuple[str, ...]:
     )
 
 
-def _scale_column(base: Analysis[Any]) -> Column:
-    return next(column for column in base.columns if column.name == "scale")
-
-
 @functools.cache
 def of(base: Analysis[Any]) -> Analysis[SensitivityResult]:
     """The description of the sensitivity analysis of `base`."""
@@ -108,9 +127,13 @@ def of(base: Analysis[Any]) -> Analysis[SensitivityResult]:
 
     def method(columns: Columns, options: SensitivityOptions) -> str:
         entry = f" (entry {options.entry})" if options.entries > 1 else ""
+        whose = "" if options.vary == "effect" else "the heterogeneity's "
+        span = "around each row's stated one"
+        if options.shared_range:
+            span = "from {:.4g} to {:.4g}".format(*options.shared_range)
         return (
-            f"Sensitivity of {options.bayes_factor}{entry} to prior scales from "
-            f"{options.lowest_scale:g} to {options.highest_scale:g}, with conclusions above "
+            f"Sensitivity of {options.bayes_factor}{entry} to {whose}prior scales {span}, "
+            "with conclusions above "
             f"{options.upper_threshold:.4g} and below {options.lower_threshold:.4g}. "
             + base.method(columns, options.base)
         )
@@ -122,7 +145,7 @@ def of(base: Analysis[Any]) -> Analysis[SensitivityResult]:
 
     def cost(shapes: Mapping[str, tuple[int, ...]], options: SensitivityOptions) -> float:
         once = base.cost(shapes, options.base) + _SMALL_SCALE_MICROSECONDS
-        return once * (len(options.grid) + 1 + _SEARCH_EVALUATIONS)
+        return once * (options.grid_size + 1 + _SEARCH_EVALUATIONS)
 
     return Analysis(
         name="sensitivity",
@@ -141,11 +164,12 @@ def sensitivity(
     analysis: Callable[..., Any] | str,
     /,
     *args: Any,
+    vary: Varied = "effect",
     scale: ArrayLike | None = None,
     bayes_factor: str | None = None,
     entry: int = 0,
-    lowest_scale: float = 0.01,
-    highest_scale: float = 2.0,
+    lowest_scale: float | None = None,
+    highest_scale: float | None = None,
     points: int = 12,
     upper_threshold: float = 3.0,
     lower_threshold: float = 1 / 3,
@@ -156,10 +180,12 @@ def sensitivity(
     Args:
         analysis: A function with a prior scale, such as `evidax.ttest`, or its name.
         *args: That function's arguments.
-        scale: The stated scale, for all rows or for each. By default, that of the prior.
+        vary: "heterogeneity" varies the scale of a meta-analysis's prior on τ.
+        scale: The effect's stated scale, for all rows or for each. By default, that of the prior.
         bayes_factor: Which field to follow, such as "log_bf_re". By default, the first.
         entry: Which of several hypotheses to follow, counting from 0.
-        lowest_scale: The lower end of the range that is searched.
+        lowest_scale: The lower end of the range that is searched. By default the range is 0.01 to
+            2 at the analysis's default scale, and in proportion at another.
         highest_scale: Its upper end.
         points: How many scales the curve has. The other results do not depend on it.
         upper_threshold: A Bayes factor above this supports the alternative.
@@ -175,6 +201,7 @@ def sensitivity(
     describe = getattr(importlib.import_module(f"{catalog.__name__}.{base.name}"), base.name)
     return around(
         describe(*args, **kwargs),
+        vary=vary,
         scale=scale,
         bayes_factor=bayes_factor,
         entry=entry,
@@ -191,23 +218,40 @@ def around(
 ) -> Job[SensitivityResult]:
     """The sensitivity analysis of a job. Without `scale`, the stated one is the job's own."""
     base = base_named(job.analysis.name)
-    column = _scale_column(base)
-    stated = without_repeats(job.columns["scale"])
-    if scale is not None:
-        stated = column.to_array(scale)
-        try:
-            stated = np.broadcast_to(stated, job.shape).ravel() if stated.ndim else stated[None]
-        except ValueError:
-            raise ArgumentError("scale", f"needs one value, or the shape {job.shape}") from None
-    elif column.default == NOT_GIVEN:
-        stated = np.where(
-            stated == NOT_GIVEN, default_scales(job.options).get("scale", NOT_GIVEN), stated
-        )
-    distinct = np.unique(stated)
+    options = SensitivityOptions(analysis=base.name, base=job.options, **own_options)
+    stated = _own_scale(job, options.column) if scale is None else _for_rows(job, options, scale)
     # A column's bad value is its rows' problem, however few rows this part of a call has.
-    is_shared = len(distinct) == 1 and column.accepts(distinct[0]) and distinct[0] <= LARGEST_SCALE
-    is_option = scale is not None and not np.ndim(scale)
-    shared = float(distinct[0]) if is_shared or is_option else None
-    options = SensitivityOptions(analysis=base.name, base=job.options, scale=shared, **own_options)
-    columns = {**job.columns, "scale": np.broadcast_to(stated, job.rows)}
+    least, most = options.limits
+    valid = stated[(stated >= least) & (stated <= most)]
+    lowest, highest = options.ends(valid)
+    require_range(lowest, highest)
+    if not stated.ndim and (valid.size or scale is not None):
+        options = replace(options, scale=float(stated) if options.vary == "effect" else None)
+        options = replace(options, lowest_scale=lowest[0], highest_scale=highest[0])
+    columns = {**job.columns, options.column.name: np.broadcast_to(stated, job.rows)}
     return replace(job, analysis=of(base), options=options, columns=columns)
+
+
+def _own_scale(job: Job[Any], column: Column) -> Floats:
+    """Without an axis where the caller gave one number, however many rows there are."""
+    stated, given = job.columns[column.name], job.given.get(column.name)
+    if given is not None and not given.ndim:
+        stated = stated[0, ...] if job.rows else given
+    if column.default != NOT_GIVEN:
+        return stated
+    default = default_scales(job.options).get(column.name, NOT_GIVEN)
+    return np.where(stated == NOT_GIVEN, default, stated)
+
+
+def _for_rows(job: Job[Any], options: SensitivityOptions, scale: ArrayLike) -> Floats:
+    """One stated scale, or one for each of the job's rows."""
+    if options.vary != "effect":
+        raise ArgumentError("scale", "is the effect's; state the heterogeneity's in its own prior")
+    labels = dict(job.labels)
+    if job.groups is not None and job.groups.labels is not None:
+        labels[-1] = Labels(job.groups.labels, "group")
+    stated = options.column.to_array(aligned({"scale": scale}, {}, labels)[0]["scale"])
+    try:
+        return np.broadcast_to(stated, job.shape).ravel() if stated.ndim else stated
+    except ValueError:
+        raise ArgumentError("scale", f"needs one value, or the shape {job.shape}") from None
