@@ -50,3 +50,14 @@ def test_a_bad_row_is_not_a_conflict():
         result = evidax.compare_ttest(np.nan, 20)
     assert np.isnan(result.conflict)
     assert not result.in_conflict
+
+
+def test_the_maximised_ratio_compares_the_best_fits_with_and_without_the_null():
+    x, n, null = np.array([(0, 9, 0.4), STONE]).T
+    exact = stats.binom.logpmf(x, n, null) - stats.binom.logpmf(x, n, x / n)
+    assert error(evidax.compare_binomial(x, n, null).log_maximised_ratio, exact) < 1e-9
+    groups = np.array([[1.0, 2, 4], [3, 6, 7]])
+    residuals = groups - groups.mean(), groups - groups.mean(1, keepdims=True)
+    without, best = (stats.norm.pdf(e, 0, e.std()).prod() for e in residuals)
+    result = evidax.compare_ttest(stats.ttest_ind(*groups).statistic, 3, 3)
+    assert result.maximised_ratio == pytest.approx(without / best)

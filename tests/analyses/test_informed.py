@@ -6,8 +6,8 @@ from scipy import stats
 
 import evidax
 from evidax.analyses.informed import SIZES
-from evidax.vocabulary.effect_test import OTHER_WAY
 from evidax.vocabulary.priors import Cauchy, Normal, StudentT
+from evidax.vocabulary.regions import OTHER_WAY
 from tests.oracles import noncentral as oracle
 from tests.support import error, reference_table
 

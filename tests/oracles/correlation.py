@@ -7,7 +7,7 @@ from scipy import special
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 
 
-def _hypergeometric(n, x):
+def hypergeometric(n, x):
     """₂F₁(½, ½; n − ½; x). SciPy's fails for a large n, where the series is short."""
     if n < 40:
         return special.hyp2f1(0.5, 0.5, n - 0.5, x.astype(float))
@@ -40,7 +40,7 @@ def log_bf_and_gradient(r, n, kappa, sign=0):
     z, weights = (edges[:-1, None] + half * (1 + _POINTS)).ravel(), (half * _WEIGHTS).ravel()
     z, weights = z[sign * z >= 0], weights[sign * z >= 0] * (2 if sign else 1)
 
-    series = _hypergeometric(float(n), np.append((1 + r * np.tanh(z)) / 2, 0.5))
+    series = hypergeometric(float(n), np.append((1 + r * np.tanh(z)) / 2, 0.5))
     terms = log_kernel(z) + np.log(series[:-1] / series[-1])
     posterior = weights * np.exp(terms - terms.max())
     log_prior_mass, prior_mean = _prior(a)

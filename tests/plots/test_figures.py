@@ -67,6 +67,20 @@ def test_the_posterior_is_the_prior_times_the_noncentral_t_density(alternative, 
     np.testing.assert_allclose(posterior[1], expected, atol=1e-3)
 
 
+def test_a_proportions_densities_are_betas_cut_at_the_null():
+    figure = plots.prior_posterior(evidax.binomial, 7, 10, 0.4, alternative="greater")
+    for (values, density), beta in zip(
+        curves(figure), (stats.beta(1, 1), stats.beta(8, 4)), strict=True
+    ):
+        np.testing.assert_allclose(density, beta.pdf(values) / beta.sf(0.4))
+
+
+@pytest.mark.parametrize(("r", "n"), [(0.3, 4), (-0.6, 20), (0.01, 1e6)])
+def test_a_correlations_posterior_integrates_to_one(r, n):
+    _, (values, density) = curves(plots.prior_posterior(evidax.correlation, r, n))
+    assert np.trapezoid(density, values) == pytest.approx(1, abs=2e-3)
+
+
 @pytest.mark.parametrize(("t", "n"), [(1e4, 5), (3000, 1e9), (1, 2)])
 def test_an_extreme_posterior_integrates_to_one(t, n):
     _, (effects, density) = curves(plots.prior_posterior(evidax.ttest, t, n))
@@ -191,7 +205,7 @@ def test_only_a_stated_sample_of_a_large_batch_is_scored_for_curves():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: plots.forest(evidax.correlation, 0.3, 20), "analysis: .*meta_analysis"),
+        (lambda: plots.forest(evidax.regression, 0.3, 20, 1), "analysis: .*meta_analysis"),
         (lambda: plots.robustness(evidax.ttest, T, N, labels=["a"]), "labels: needs 3"),
         (lambda: plots.overview([1.0]), "result: "),
     ],

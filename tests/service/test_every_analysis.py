@@ -20,6 +20,10 @@ CALLS = {
     "empty": lambda on: on.ttest([], 20, gradient=True),
     "informed": lambda on: on.ttest(2, 20, 25, prior=evidax.StudentT(3, 0.1, 0.35)),
     "hypotheses": lambda on: on.order_test(*GROUPS, "a < b < c; a > b", names=list("abc")),
+    "proportions": lambda on: on.binomial(
+        7, 10, [0.3, 0.9], alternative="greater", interval=(0, 0.8), posterior=True
+    ),
+    "one-sided p": lambda on: on.restrict(0.48, p_one_sided=[0.94, 0.06], direction=-1),
     "thresholds": lambda on: on.lr_normal([2, 3], 24, [0.1]),
     "pooled": lambda on: on.meta_analysis(*STUDIES, group=LABELS, measure="d"),
     "per study": lambda on: on.meta_analysis(

@@ -1,28 +1,35 @@
 """The binomial test on NumPy rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from jax import Array
 
+from evidax.analyses import bounded
 from evidax.analyses.batching import batched
 from evidax.analyses.deviance import SIZES
 from evidax.analyses.engine import entry_point
 from evidax.kernels import proportion
 from evidax.vocabulary.catalog import binomial as description
-from evidax.vocabulary.columns import Columns, without_repeats
+from evidax.vocabulary.columns import Columns, Floats, without_repeats
 from evidax.vocabulary.jobs import Scores
-from evidax.vocabulary.options import SIGN
 
 binomial = entry_point(description.binomial)
 
 
 def score(columns: Columns, options: description.BinomialOptions) -> Scores:
-    successes, trials, null, a, b = (columns[column.name] for column in description.COLUMNS)
+    rows = [columns[column.name] for column in description.COLUMNS]
+    return bounded.score(proportion.model, _against_point, rows, options)
+
+
+def _against_point(columns: Sequence[Floats], sign: int, gradient: bool) -> dict[str, Floats]:
+    successes, trials, null, a, b = columns
     # Posteriors and priors are rows of one call, in which a prior that all share comes once.
     priors = np.broadcast_arrays(*map(without_repeats, (null, a, b)))
     posteriors = null, a + successes, b + (trials - successes)
     rows = map(np.concatenate, zip(posteriors, priors, strict=True))
-    widths = _log_width(*rows, sign=float(SIGN[options.alternative]) or None)
-    return Scores({"log_bf10": widths[: len(null)] - widths[len(null) :]})
+    widths = _log_width(*rows, sign=float(sign) or None)
+    return {"log_bf10": widths[: len(null)] - widths[len(null) :]}
 
 
 @batched(SIZES, shared=("sign",))

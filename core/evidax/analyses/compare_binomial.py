@@ -16,6 +16,6 @@ _binomial_tests = batched(SIZES)(binomial_tests)
 
 def score(columns: Columns, options: description.BinomialComparisonOptions) -> Scores:
     exact = BinomialDeviance(*(columns[name] for name in BinomialDeviance._fields))
-    log_p, log_bf10 = _binomial_tests(*exact, method=options.method)
+    log_p, log_maximised, log_bf10 = _binomial_tests(*exact, method=options.method)
     ratio = exact_ratio(exact.under(options.method), options)
-    return Scores(side_by_side(log_p, log_bf10, ratio, options)._asdict())
+    return Scores(side_by_side(log_p, log_maximised, log_bf10, ratio, options)._asdict())

@@ -14,14 +14,15 @@ from evidax.kernels.effect_panels import Likelihood
 from evidax.kernels.effect_posterior import Prior
 from evidax.vocabulary.columns import Columns, Floats, Indices, Mask
 from evidax.vocabulary.effect_prior import student_df
-from evidax.vocabulary.effect_test import EMPTY, LOG_CONCLUSIVE, WHOLE_LINE, EffectOptions, Interval
+from evidax.vocabulary.effect_test import EffectOptions
+from evidax.vocabulary.regions import EMPTY, WHOLE_LINE, Interval, other_way
+from evidax.vocabulary.regions import SUMMARY_FIELDS as SUMMARY_FIELDS
 
 # The larger size keeps a batch's coefficients in the cache, and its longest walk short.
 SIZES = (16, 512)
 # A gradient's rounding error is up to 1e-15·|log B10|/scale, and shows under narrow priors only.
 _NARROW_SCALE, _LARGEST_AMPLIFICATION = 0.01, 1e9
 _NARROWEST_SCALE = 1e-4  # below it, the rule's own error in a gradient can exceed 1e-6
-SUMMARY_FIELDS = ("posterior_median", "credible_lower", "credible_upper", "probability_positive")
 
 
 class Rows(NamedTuple):
@@ -95,18 +96,11 @@ def bayes_factor_fields(rows: Rows, options: EffectOptions) -> dict[str, Floats]
     else:
         fields = {"log_bf10": rows.log_bayes_factor(*options.regions)}
     if options.sign:
-        fields["other_way"] = other_way(rows, fields["log_bf10"])
+        fields["other_way"] = other_way(
+            fields["log_bf10"], lambda some: rows.take(some).log_bayes_factor(WHOLE_LINE)
+        )
     fields["log_bf10"] = np.where(_all_finite(fields), fields["log_bf10"], np.nan)
     return fields
-
-
-def other_way(rows: Rows, one_sided: Floats) -> Floats:
-    """1 where the one-sided test favours the null and the two-sided one rejects it."""
-    flags = np.zeros(len(one_sided))
-    if (doubted := np.flatnonzero(one_sided < -LOG_CONCLUSIVE)).size:
-        two_sided = rows.take(doubted).log_bayes_factor(WHOLE_LINE)
-        flags[doubted] = np.heaviside(two_sided - LOG_CONCLUSIVE, 0)  # which keeps a NaN
-    return flags
 
 
 def imprecise_gradients(fields: Columns, scale: Floats) -> Indices:

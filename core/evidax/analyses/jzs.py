@@ -14,7 +14,7 @@ from evidax.analyses.budgets import completed
 from evidax.analyses.slopes import as_fields, at_scale
 from evidax.kernels import jzs, jzs_quick
 from evidax.vocabulary.columns import Floats
-from evidax.vocabulary.effect_test import CONCLUSIVE, LOG_CONCLUSIVE
+from evidax.vocabulary.regions import CONCLUSIVE, LOG_CONCLUSIVE
 
 # What the bounds on the two-sided Bayes factor say of its rejecting the null.
 _NO, _YES, _PERHAPS = 0, 1, 2

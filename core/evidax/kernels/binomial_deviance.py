@@ -34,7 +34,7 @@ class BinomialDeviance(NamedTuple):
     prior_b: Rows
 
     def log_tails(self, deviance: Array) -> Tails:
-        return self._log_tails_at(self._shortfall(beta.logit(self.null)) - deviance / 2)
+        return self._log_tails_at(self.null_shortfall - deviance / 2)
 
     def quantile(self, level: Array) -> Array:
         def log_tails(minus_log_depth: Array) -> Tails:
@@ -43,7 +43,7 @@ class BinomialDeviance(NamedTuple):
         lower = -log(_MOST_SHORTFALL_PER_TRIAL * self.trials)
         upper = jnp.full_like(lower, -math.log(_LEAST_SHORTFALL))
         depth = jnp.exp(-search_quantile(log_tails, level, lower, upper))
-        return 2 * (self._shortfall(beta.logit(self.null)) - depth)
+        return 2 * (self.null_shortfall - depth)
 
     def _log_tails_at(self, depth: Array) -> Tails:
         """The tails of D where the shortfall is `depth`."""
@@ -65,9 +65,7 @@ class BinomialDeviance(NamedTuple):
 
     def propose(self, first: Array, second: Array) -> Proposal:
         logit, chance = propose_beta(first, *self._posterior)
-        return Proposal(
-            2 * (self._shortfall(beta.logit(self.null)) - self._shortfall(logit)), chance
-        )
+        return Proposal(2 * (self.null_shortfall - self._shortfall(logit)), chance)
 
     def normal_approximation(self) -> AsymptoticDeviance:
         """D = Z₁² − Z², where Z₁ is the null's distance from θ̂ in standard errors at θ̂."""
@@ -77,6 +75,10 @@ class BinomialDeviance(NamedTuple):
 
     def under(self, method: str) -> "BinomialDeviance | AsymptoticDeviance":
         return self.normal_approximation() if method == "normal-approximation" else self
+
+    @property
+    def null_shortfall(self) -> Array:
+        return self._shortfall(beta.logit(self.null))
 
     @property
     def _counts(self) -> tuple[Array, Array]:

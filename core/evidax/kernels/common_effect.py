@@ -14,10 +14,10 @@ from evidax.numerics.derivatives import rowwise
 from evidax.vocabulary.catalog.meta_ttest import ANALYSIS, MetaTTestOptions
 from evidax.vocabulary.columns import Indices, Mask, number_labels
 from evidax.vocabulary.effect_prior import split_prior, student_df
-from evidax.vocabulary.effect_test import Interval
 from evidax.vocabulary.options import Alternative
 from evidax.vocabulary.priors import Cauchy, EffectPrior
 from evidax.vocabulary.problems import ArgumentError
+from evidax.vocabulary.regions import Interval
 
 
 def meta_ttest(

@@ -13,7 +13,7 @@ from evidax.kernels.deviance import PosteriorRatio, probabilities
 from evidax.kernels.deviance_summary import across_arrays
 from evidax.kernels.inputs import guarded
 from evidax.kernels.normal_deviance import MeanDeviance
-from evidax.numerics.elementary import log
+from evidax.numerics.elementary import log, log1p
 from evidax.vocabulary.catalog import compare_binomial as counts
 from evidax.vocabulary.catalog import compare_ttest as means
 from evidax.vocabulary.catalog.binomial import binomial_columns
@@ -31,27 +31,42 @@ class Comparison(NamedTuple):
     probability_below: Any
     log_probability_above: Any
     conflict: Any
+    maximised_ratio: Any
+    log_maximised_ratio: Any
 
 
 def side_by_side(
-    log_p: Any, log_bf10: Any, ratio: PosteriorRatio, options: ComparisonOptions
+    log_p: Any, log_maximised: Any, log_bf10: Any, ratio: PosteriorRatio, options: ComparisonOptions
 ) -> Comparison:
-    """The three measures and where the first two conflict, for NumPy and JAX arrays alike."""
+    """The measures and where p and B10 conflict, for NumPy and JAX arrays alike."""
     rejects = log_p < math.log(options.p_threshold)
     conflict = rejects & (log_bf10 < math.log(options.bf_threshold))
-    p_value = log_p.__array_namespace__().exp(log_p)
+    p_value, maximised = map(log_p.__array_namespace__().exp, (log_p, log_maximised))
     below, above = ratio.probability_below, ratio.log_probability_above
-    return Comparison(log_bf10, p_value, log_p, below, above, conflict.astype(float))
+    return Comparison(
+        log_bf10, p_value, log_p, below, above, conflict.astype(float), maximised, log_maximised
+    )
 
 
-def binomial_tests(*columns: Array, method: counts.Method) -> tuple[Array, Array]:
-    """log p and log B10. The normal approximation has B10 = √(2π)·SE·exp(Z₁²/2)."""
+def binomial_tests(*columns: Array, method: counts.Method) -> tuple[Array, Array, Array]:
+    """The logs of p, of the maximised ratio and of B10.
+
+    In the normal approximation the ratio is exp(−Z₁²/2), and B10 is √(2π)·SE over that.
+    """
     study = BinomialDeviance(*columns)
     x, n = study.successes, study.trials
     if method == "exact":
-        return p_values.log_p_of_count(x, n, study.null), proportion.log_bayes_factor(*study, None)
+        log_p = p_values.log_p_of_count(x, n, study.null)
+        return log_p, -study.null_shortfall, proportion.log_bayes_factor(*study, None)
     square, variance = study.normal_approximation().statistic, x * (n - x) / n**3
-    return p_values.log_p_of_z(jnp.sqrt(square)), (log(2 * math.pi * variance) + square) / 2
+    log_bf10 = (log(2 * math.pi * variance) + square) / 2
+    return p_values.log_p_of_z(jnp.sqrt(square)), -square / 2, log_bf10
+
+
+def classical_t_tests(t: Array, n1: Array, n2: Array) -> tuple[Array, Array, Array]:
+    """df, and the logs of p and of the ratio with σ at its best under each hypothesis."""
+    df = jzs.design(n1, n2).df
+    return df, p_values.log_p_of_t(t, df), -(n1 + n2) / 2 * log1p(t * t / df)
 
 
 def compare_ttest(
@@ -68,10 +83,10 @@ def compare_ttest(
     options = ComparisonOptions(p_threshold=p_threshold, bf_threshold=bf_threshold)
 
     def compare(t: Array, n1: Array, n2: Array, scale: Array) -> Comparison:
-        df = jzs.design(n1, n2).df
+        df, log_p, log_maximised = classical_t_tests(t, n1, n2)
         ratio = across_arrays(probabilities, MeanDeviance(t, df), k)
         log_bf10 = jzs.log_bayes_factor(t, n1, n2, scale, None)
-        return side_by_side(p_values.log_p_of_t(t, df), log_bf10, ratio, options)
+        return side_by_side(log_p, log_maximised, log_bf10, ratio, options)
 
     return guarded(compare, means.ANALYSIS, options, {"t": t, "n1": n1, "n2": n2, "scale": scale})
 
@@ -93,9 +108,9 @@ def compare_binomial(
     )
 
     def compare(**columns: Array) -> Comparison:
-        log_p, log_bf10 = binomial_tests(*columns.values(), method=method)
+        log_p, log_maximised, log_bf10 = binomial_tests(*columns.values(), method=method)
         ratio = across_arrays(probabilities, BinomialDeviance(**columns).under(method), k)
-        return side_by_side(log_p, log_bf10, ratio, options)
+        return side_by_side(log_p, log_maximised, log_bf10, ratio, options)
 
     columns = binomial_columns(successes, trials, null, prior)
     return guarded(compare, counts.ANALYSIS, options, columns)

@@ -28,9 +28,9 @@ from evidax.numerics.shortcut import with_shortcut
 from evidax.numerics.student_tail import scaled_tail
 from evidax.vocabulary.catalog.ttest import ANALYSIS, TTestOptions
 from evidax.vocabulary.effect_prior import split_prior, student_df
-from evidax.vocabulary.effect_test import Interval
 from evidax.vocabulary.options import Alternative
 from evidax.vocabulary.priors import Cauchy, EffectPrior
+from evidax.vocabulary.regions import Interval
 
 
 def ttest(

@@ -17,7 +17,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from evidax.kernels import pearson_quick
+from evidax.kernels import pearson_posterior, pearson_quick
+from evidax.kernels.bounded_parameter import of_regions
 from evidax.kernels.inputs import guarded
 from evidax.numerics import half_line
 from evidax.numerics.derivatives import rowwise
@@ -26,7 +27,8 @@ from evidax.numerics.gamma import stirling_error
 from evidax.numerics.shortcut import with_shortcut
 from evidax.numerics.student_tail import scaled_tail
 from evidax.vocabulary.catalog.correlation import ANALYSIS, DEFAULT_SCALE, CorrelationOptions
-from evidax.vocabulary.options import SIGN, Alternative
+from evidax.vocabulary.options import Alternative
+from evidax.vocabulary.regions import Interval
 
 
 def correlation(
@@ -35,12 +37,20 @@ def correlation(
     *,
     alternative: Alternative = "two-sided",
     scale: ArrayLike = DEFAULT_SCALE,
+    interval: Interval | None = None,
+    null_interval: Interval | None = None,
 ) -> Array:
-    """log BF10 of `evidax.correlation`, differentiable in r and the scale."""
-    options = CorrelationOptions(alternative=alternative)
+    """log BF10 of `evidax.correlation`, differentiable in r and the scale.
+
+    The ends of an interval are plain numbers, not traced ones.
+    """
+    options = CorrelationOptions(
+        alternative=alternative, interval=interval, null_interval=null_interval
+    )
 
     def function(r: Array, n: Array, scale: Array) -> Array:
-        sign = SIGN[alternative]
+        if (sign := options.sign) is None:
+            return jnp.asarray(of_regions(pearson_posterior.model, options, r, n, scale))
         value: Array = greater(sign * r, n, scale) if sign else _by_either_rule(r, n, scale)
         return value
 

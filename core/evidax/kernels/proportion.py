@@ -8,18 +8,19 @@ and each of those ratios is integrated whole, so nothing cancels where the data 
 side. Valid for up to 1e12 trials and prior shapes from 1e-3 to 1e6.
 """
 
-import functools
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from evidax.kernels.bounded_parameter import Model, of_regions
 from evidax.kernels.inputs import guarded
 from evidax.numerics import beta
+from evidax.numerics.beta_products import Density, Factor
 from evidax.vocabulary.catalog.binomial import ANALYSIS, BinomialOptions, binomial_columns
-from evidax.vocabulary.options import SIGN, Alternative
+from evidax.vocabulary.options import Alternative
 from evidax.vocabulary.priors import Beta
+from evidax.vocabulary.regions import Interval
 
 
 def binomial(
@@ -29,14 +30,32 @@ def binomial(
     *,
     alternative: Alternative = "two-sided",
     prior: Beta = Beta(),
+    interval: Interval | None = None,
+    null_interval: Interval | None = None,
 ) -> Array:
-    """log BF10 of `evidax.binomial`, differentiable in the null and in the prior's shapes."""
-    options = BinomialOptions(alternative=alternative)
-    function = functools.partial(log_bayes_factor, sign=SIGN[alternative] or None)
+    """log BF10 of `evidax.binomial`, differentiable in the null and in the prior's shapes.
+
+    The ends of an interval are plain numbers, not traced ones.
+    """
+    options = BinomialOptions(
+        alternative=alternative, interval=interval, null_interval=null_interval
+    )
+
+    def function(**columns: Array) -> Array:
+        if options.sign is None:
+            return jnp.asarray(of_regions(model, options, *columns.values()))
+        return jnp.asarray(log_bayes_factor(**columns, sign=options.sign or None))
+
     log_bf10: Array = guarded(
         function, ANALYSIS, options, binomial_columns(successes, trials, null, prior)
     )
     return log_bf10
+
+
+def model(successes: Array, trials: Array, null: Array, prior_a: Array, prior_b: Array) -> Model:
+    shapes = (prior_a, prior_b), (prior_a + successes, prior_b + (trials - successes))
+    prior, posterior = (Density((Factor(a, b),), beta.mode(a, b)) for a, b in shapes)
+    return Model(prior, posterior, null, beta.logit, jax.nn.sigmoid)
 
 
 @jax.jit

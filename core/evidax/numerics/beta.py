@@ -5,6 +5,7 @@ log-concave, and its log is written here as a drop from the mode, so that no lar
 """
 
 import math
+from collections.abc import Callable
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -48,6 +49,19 @@ def log_density(s: Array, a: Array, b: Array) -> Array:
     return log(a * b / (2 * math.pi * (a + b))) / 2 + errors - drop(s - mode(a, b), a, b)
 
 
+def fall_from(s: Array, a: Array, b: Array) -> Callable[[Array], Array]:
+    """By how much the log density is lower at an offset from s, for |s| up to 270."""
+    mirrored, x, a, b = _below_half(s, a, b)
+    return lambda offset: _rise(jnp.where(mirrored, -offset, offset), x, a, a + b)
+
+
+def slope_and_log_curvature(s: Array, a: Array, b: Array) -> tuple[Array, Array]:
+    """Those of minus the log density, at any s."""
+    mirrored, x, a, b = _below_half(s, a, b)
+    slope = (a + b) * x - a
+    return jnp.where(mirrored, -slope, slope), log((a + b) * (1 - x) ** 2) - jnp.abs(s)
+
+
 def log_tails(s: Array, a: Array, b: Array) -> Tails:
     """The logs of the regularised incomplete beta function and of its complement."""
     log_ratio, is_upper = _outer_ratio(s, a, b)
@@ -61,13 +75,19 @@ def log_mills_ratios(s: Array, a: Array, b: Array) -> Tails:
     return Tails(log_ratio, log1p(-jnp.exp(density + log_ratio)) - density).swapped(is_upper)
 
 
-def _outer_ratio(s: Array, a: Array, b: Array) -> tuple[Array, Array]:
-    """The log of Mills's ratio on the side away from the mode, and whether that is above."""
+def _below_half(s: Array, a: Array, b: Array) -> tuple[Array, Array, Array, Array]:
+    """Whether s is mirrored, so that x is at most ½ and keeps its digits; then x and the shapes."""
     mirrored = s > 0
     odds = jnp.exp(jnp.where(mirrored, -s, s))
     x, a, b = jnp.broadcast_arrays(
         odds / (1 + odds), jnp.where(mirrored, b, a), jnp.where(mirrored, a, b)
     )
+    return mirrored, x, a, b
+
+
+def _outer_ratio(s: Array, a: Array, b: Array) -> tuple[Array, Array]:
+    """The log of Mills's ratio on the side away from the mode, and whether that is above."""
+    mirrored, x, a, b = _below_half(s, a, b)
     # Computed once: near the mode, a second rounding of it could have the other sign.
     slope = once(lax.stop_gradient((a + b) * x - a))
     return log(_mills_ratio(x, a, b, slope)), (slope > 0) != mirrored

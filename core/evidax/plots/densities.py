@@ -1,11 +1,11 @@
 """The prior and the posterior density of an effect.
 
 A prior that is a spike at δ makes an analysis's Bayes factor the likelihood ratio of δ to the
-null. So the likelihood comes from the analysis itself, and the posterior is the prior times that
-ratio, over the Bayes factor of the whole prior.
+null. So an effect's likelihood comes from the analysis itself, and the posterior is the prior times
+that ratio, over the Bayes factor of the whole prior.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
-from evidax.plots import canvas, estimates
+from evidax.plots import bounded_densities, canvas, estimates
 from evidax.plots.batch import (
     MOST_CURVES,
     Batch,
@@ -29,18 +29,20 @@ from evidax.plots.batch import (
 from evidax.plots.evidence_axis import written
 from evidax.tables.scoring import Runner, run_here
 from evidax.vocabulary import effect_prior
-from evidax.vocabulary.columns import Floats
+from evidax.vocabulary.columns import Floats, Indices
 from evidax.vocabulary.effect_test import EffectOptions
 from evidax.vocabulary.jobs import Job
+from evidax.vocabulary.regions import WHOLE_LINE
 from evidax.vocabulary.results import Result
 
-ANALYSES = ("ttest", "meta_ttest", "meta_analysis")
+ANALYSES = ("ttest", "meta_ttest", "meta_analysis", *bounded_densities.ANALYSES)
 _SMOOTH, _ROUGH = 241, 49  # the most and the fewest points of a curve
 _MOST_WORK = 3_000_000  # studies times points; beyond it, curves get fewer points
 _SPIKE = 1e-3  # the spike's width in units of the credible interval's, which errs by its square
+_INSET = 2e-3  # the share of the window left out at a bound, where a density may be infinite
 
 
-class _Prior(NamedTuple):
+class _StudentPrior(NamedTuple):
     """Student's t, cut down to an interval."""
 
     df: float
@@ -54,6 +56,9 @@ class _Prior(NamedTuple):
         mass = np.ptp(stats.t.cdf(-ends if ends[0] > 0 else ends, self.df))  # from the near tail
         whole = stats.t.logpdf(effects, self.df, self.location, self.scale)
         return np.asarray(whole - np.log(mass))
+
+
+_Prior = _StudentPrior | bounded_densities.BetaPrior
 
 
 class _Posterior(NamedTuple):
@@ -77,7 +82,8 @@ def prior_posterior(
     """Draw the effect's prior density under the alternative, and each result's posterior.
 
     Args:
-        analysis: `evidax.ttest`, `evidax.meta_ttest` or `evidax.meta_analysis`.
+        analysis: `evidax.ttest`, `evidax.meta_ttest`, `evidax.meta_analysis`, `evidax.binomial`
+            or `evidax.correlation`.
         *args: That function's arguments.
         labels: A name for each study.
         ax: The axes to draw on; by default, those of a new figure.
@@ -111,7 +117,7 @@ def draw(batch: Batch, ax: Axes | None = None) -> Figure:
         entries.append((_shade(ax, one), f"{estimates.level(batch.job)} credible interval"))
         evidence = "" if null_interval else f"; Bayes factor {written(one.log_bf)}"
         notes.insert(0, f"Median {estimates.written(*one.summary)}{evidence}.")
-    ax.axvline(0, color=canvas.GREY, linewidth=0.7, zorder=1)
+    estimates.mark_null(ax, batch.job)
     ax.set_xlim(window + 0.02 * np.ptp(window) * np.array([-1, 1]))
     ax.set_ylim(bottom=0)
     canvas.legend(ax, entries)
@@ -128,10 +134,14 @@ def _posteriors(batch: Batch) -> Iterator[_Posterior]:
         scored = np.flatnonzero(summary[2] > summary[1])
         if not len(scored):
             continue
-        scales = getattr(result, "prior_scale", job.columns["scale"])[scored]
         job, summary, log_bfs = take(job, scored), summary[:, scored], _log_bf(result)[scored]
-        priors = _priors(job, scales)
-        effects, ratios = _log_likelihood_ratios(job, batch.run, summary, _window(priors, summary))
+        is_bounded = job.analysis.name in bounded_densities.ANALYSES
+        priors = bounded_densities.priors(job) if is_bounded else _priors(job, result, scored)
+        effects = _effects(job, summary, _window(job, priors, summary))
+        if is_bounded:
+            ratios = bounded_densities.log_likelihood_ratios(job, effects)
+        else:
+            ratios = _log_likelihood_ratios(job, batch.run, summary, effects)
         for i in np.flatnonzero(~np.isnan(ratios).any(1)).tolist():
             density = np.exp(priors[i].log_density(effects[i]) + ratios[i] - log_bfs[i])
             name = batch.row_name(rows[scored[i]])
@@ -142,37 +152,46 @@ def _log_bf(result: Result) -> Floats:
     return next(iter(result.values().values()))
 
 
-def _priors(job: Job[Any], scales: Floats) -> list[_Prior]:
+def _priors(job: Job[Any], result: Any, scored: Indices) -> Sequence[_Prior]:
+    """Those of the job's rows, which are the result's `scored` ones."""
+    scales = result.prior_scale[scored] if hasattr(result, "prior_scale") else job.columns["scale"]
     options: Any = job.options
     hypothesis = EffectOptions(
         alternative=options.alternative, interval=getattr(options, "interval", None)
     )
     dfs = effect_prior.student_df(options.prior, job.columns["prior_df"])
     return [
-        _Prior(df, location, scale, *hypothesis.posterior_support)
+        _StudentPrior(df, location, scale, *hypothesis.posterior_support)
         for df, location, scale in zip(dfs, job.columns["location"], scales, strict=True)
     ]
 
 
-def _window(priors: list[_Prior], summary: Floats) -> Floats:
+def _window(job: Job[Any], priors: Sequence[_Prior], summary: Floats) -> Floats:
     """Effects that hold the posteriors, and the prior's centre unless they would vanish then."""
     _, lower, upper = summary
     ends = np.array([(lower - 0.6 * (upper - lower)).min(), (upper + 0.6 * (upper - lower)).max()])
     bulk = np.array([p.location + 1.5 * p.scale * np.array([-1, 1]) for p in priors])
-    bulk = np.clip([*bulk.flat, 0], *(ends + 3 * np.ptp(ends) * np.array([-1, 1])))
+    bulk = np.clip(
+        [*bulk.flat, *job.columns.get("null", [0])], *(ends + 3 * np.ptp(ends) * np.array([-1, 1]))
+    )
     window = min(ends[0], bulk.min()), max(ends[1], bulk.max())
-    return np.asarray(np.clip(window, priors[0].lower, priors[0].upper))
+    ends = np.clip(window, min(p.lower for p in priors), max(p.upper for p in priors))
+    least, most = getattr(job.options, "bounds", WHOLE_LINE)
+    return np.asarray(np.clip(ends, least + _INSET * np.ptp(ends), most - _INSET * np.ptp(ends)))
 
 
-def _log_likelihood_ratios(
-    job: Job[Any], run: Runner, summary: Floats, window: Floats
-) -> tuple[Floats, Floats]:
-    """For each row, effects that crowd around its median, and the log ratio of each to the null."""
+def _effects(job: Job[Any], summary: Floats, window: Floats) -> Floats:
+    """For each row, effects that crowd around its median."""
     median, width = summary[0, :, None], (summary[2] - summary[1])[:, None]
     ends = np.arcsinh((window - median) / width)
     points = int(np.clip(_MOST_WORK // job.studies, _ROUGH, _SMOOTH))
     effects = median + width * np.sinh(np.linspace(ends[:, 0], ends[:, 1], points, axis=1))
+    return np.asarray(np.clip(effects, *window))
 
+
+def _log_likelihood_ratios(job: Job[Any], run: Runner, summary: Floats, effects: Floats) -> Floats:
+    """Of each row's effects to the null."""
+    width, points = (summary[2] - summary[1])[:, None], effects.shape[1]
     spikes = take(job, np.arange(job.rows).repeat(points))
     settings = {
         "location": effects.ravel(),
@@ -181,7 +200,7 @@ def _log_likelihood_ratios(
     }
     spikes = replace(spikes, columns={**spikes.columns, **settings})
     result = run(asking(spikes, prior="normal", alternative="two-sided", interval=None))
-    return effects, _log_bf(result).reshape(effects.shape)
+    return _log_bf(result).reshape(effects.shape)
 
 
 def _draw_priors(ax: Axes, priors: list[_Prior], window: Floats) -> tuple[Artist, str]:

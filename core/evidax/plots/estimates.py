@@ -4,12 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from evidax.plots.canvas import number
+from evidax.plots.canvas import GREY, number
 from evidax.vocabulary.columns import Floats
 from evidax.vocabulary.jobs import Job
 from evidax.vocabulary.meta_result import MetaAnalysisResult
 
+_PARAMETERS = {"binomial": "Proportion θ", "correlation": "Correlation ρ"}
 _MEASURES = {"d": "Cohen’s d", "fisher-z": "Fisher’s z", "log-odds-ratio": "Log odds ratio"}
 
 
@@ -36,7 +38,14 @@ def level(job: Job[Any]) -> str:
     return f"{100 * options.credible_level:.6g}%"
 
 
+def mark_null(ax: Axes, job: Job[Any]) -> None:
+    """A line at the null value, unless the rows differ in it."""
+    nulls = np.unique(job.columns.get("null", 0.0))
+    if len(nulls) == 1:
+        ax.axvline(nulls[0], color=GREY, linewidth=0.7, zorder=1)
+
+
 def effect_title(job: Job[Any]) -> str:
     if job.analysis.name != "meta_analysis":
-        return "Standardised effect δ"
+        return _PARAMETERS.get(job.analysis.name, "Standardised effect δ")
     return _MEASURES.get(getattr(job.options, "measure", ""), "Effect")

@@ -26,7 +26,7 @@ from evidax.vocabulary.columns import Floats, Indices
 from evidax.vocabulary.effect_test import EffectOptions
 from evidax.vocabulary.jobs import Job, make_job
 
-ANALYSES = ("meta_analysis", "meta_ttest", "ttest")
+ANALYSES = ("meta_analysis", "meta_ttest", "ttest", "binomial", "correlation")
 _MOST_NAMED = 70  # lines that fit a page with their names
 _MOST_RANKED = 2000  # lines that a printer tells apart without them
 _RANKED_HEIGHT = 16  # the room that those take, in named lines
@@ -56,7 +56,8 @@ def forest(
     """Draw each study's effect with its interval, and the pooled estimates below them.
 
     Args:
-        analysis: `evidax.meta_analysis` or `evidax.meta_ttest`; or `evidax.ttest`, to pool nothing.
+        analysis: `evidax.meta_analysis` or `evidax.meta_ttest`; or, to pool nothing,
+            `evidax.ttest`, `evidax.binomial` or `evidax.correlation`.
         *args: That function's arguments.
         labels: A name for each study.
         ax: The axes to draw on; by default, those of a new figure.
@@ -90,7 +91,7 @@ def draw(batch: Batch, ax: Axes | None = None) -> Figure:
         ax = canvas.axes(ax, 1.3 + canvas.LINE_HEIGHT * len(lines))
         _draw_ranked(ax, known)
     _draw_named(ax, lines)
-    ax.axvline(0, color=canvas.GREY, linewidth=0.7, zorder=1)
+    estimates.mark_null(ax, job)
     ax.set_xlabel(estimates.effect_title(job))
     return canvas.finish(ax, notes + _restriction(job))
 
@@ -127,7 +128,7 @@ def _group_lines(batch: Batch) -> tuple[list[_Line], list[str]]:
 
 
 def _each_alone(job: Job[Any], studies: Indices, run: Runner) -> Floats:
-    """What each study says by itself, on either side of zero."""
+    """What each study says by itself, on either side of the null."""
     options: Any = job.options
     if job.analysis.name == "meta_analysis":
         effect, se = job.columns["effect"][studies], job.columns["se"][studies]

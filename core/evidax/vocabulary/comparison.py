@@ -26,13 +26,15 @@ class ComparisonOptions(ThresholdOptions):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ComparisonResult(BayesFactorResult):
-    """Three measures of the evidence against one point null."""
+    """Measures of the evidence against one point null."""
 
     p_value: Floats = output("The two-sided p value.")
     log_p_value: Floats = output("Its natural log, which does not underflow.")
     probability_below: Floats = output("Pr[LR < k | y], where LR is null over alternative.")
     log_probability_above: Floats = output("Natural log of Pr[LR ≥ k | y].")
     conflict: Floats = output("1 where p rejects the null and the Bayes factor favours it, or 0.")
+    maximised_ratio: Floats = output("The likelihood at the null over that at its maximum.")
+    log_maximised_ratio: Floats = output("Its natural log, which does not underflow.")
 
     @property
     def in_conflict(self) -> Mask:

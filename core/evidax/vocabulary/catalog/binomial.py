@@ -1,17 +1,18 @@
 """The Bayesian binomial test."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
 from evidax.vocabulary.analysis import Analysis, describe_setting
 from evidax.vocabulary.columns import Check, Column, Columns
 from evidax.vocabulary.jobs import Job, make_job
-from evidax.vocabulary.options import Alternative, Options, option
+from evidax.vocabulary.options import SIGN, Alternative
 from evidax.vocabulary.priors import Beta
 from evidax.vocabulary.problems import ArgumentError, Cause
-from evidax.vocabulary.results import BayesFactorResult
+from evidax.vocabulary.regions import EMPTY, WHOLE_LINE, Interval, RegionOptions, RegionResult
 
 _MOST_TRIALS = 1e12  # the rounding error grows as the square root of this
 
@@ -55,14 +56,38 @@ CHECKS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class BinomialOptions(Options):
-    alternative: Alternative = option(
-        "two-sided", "The side of the null that the proportion takes."
-    )
+class BinomialOptions(RegionOptions):
+    bounds: ClassVar[Interval] = (0.0, 1.0)
+
+    def require_end(self, name: str, end: float) -> None:
+        if end and not NULL.accepts(end):
+            raise ArgumentError(name, f"needs ends that are 0, or from {NULL.lower:g} to 1")
+
+    @property
+    def side(self) -> Interval:
+        """The kernels cut the regions to the alternative's side, at each row's own null."""
+        return WHOLE_LINE
+
+    @property
+    def sign(self) -> int | None:
+        return SIGN[self.alternative] if self.regions == (WHOLE_LINE, EMPTY, EMPTY) else None
+
+
+def _leaves_an_alternative(row: Mapping[str, Any], options: BinomialOptions) -> Any:
+    ends = [end for part in options.regions[:2] if part != EMPTY for end in part]
+    if options.alternative == "less":
+        return row["null"] > min(ends)
+    return (row["null"] < max(ends)) | (options.alternative == "two-sided")
+
+
+HAS_ALTERNATIVE = Check(
+    Cause("no_alternative", "the interval leaves no proportion on the tested side of the null"),
+    _leaves_an_alternative,
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class BinomialResult(BayesFactorResult):
+class BinomialResult(RegionResult):
     """Bayes factors for proportions."""
 
 
@@ -81,18 +106,18 @@ def describe_beta(columns: Columns) -> str:
 def _method(columns: Columns, options: BinomialOptions) -> str:
     return (
         f"Binomial test of the null {describe_setting(columns['null'])}, "
-        f"alternative {options.alternative}, with {describe_beta(columns)}."
+        f"{options.hypotheses}, with {describe_beta(columns)}."
     )
 
 
 ANALYSIS = Analysis(
     name="binomial",
     columns=COLUMNS,
-    checks=CHECKS,
+    checks=(*CHECKS, HAS_ALTERNATIVE),
     options=BinomialOptions,
     result=BinomialResult,
     method=_method,
-    cost=lambda shapes, options: 0.1 if options.alternative == "two-sided" else 0.3,
+    cost=lambda shapes, options: {0: 0.1, None: 7.0}.get(options.sign, 0.3) + 8 * options.posterior,
 )
 
 
@@ -103,6 +128,10 @@ def binomial(
     *,
     alternative: Alternative = "two-sided",
     prior: Beta = Beta(),
+    interval: Interval | None = None,
+    null_interval: Interval | None = None,
+    posterior: bool = False,
+    credible_level: float = 0.95,
 ) -> Job[BinomialResult]:
     """Bayes factors for proportions, with a beta prior. Arguments broadcast as in NumPy.
 
@@ -112,10 +141,22 @@ def binomial(
         null: The proportion under the null hypothesis.
         alternative: "greater" is proportion > null, with the prior cut off at the null.
         prior: The prior on the proportion under the alternative. By default it is uniform.
+        interval: (lower, upper): test the proportions within it against the null.
+        null_interval: (lower, upper): test the proportions outside it against those within.
+        posterior: Also give `posterior_median`, `credible_lower`, `credible_upper` and
+            `probability_positive`, which is P(proportion > null): under the alternative, or
+            with a null interval under the whole prior.
+        credible_level: The posterior probability of the credible interval.
 
     >>> import evidax
     >>> print(round(1 / evidax.binomial(106_298, 527_135, 0.2).bf10, 6))
     8.114854
     """
-    options = BinomialOptions.of(alternative=alternative)
+    options = BinomialOptions.of(
+        alternative=alternative,
+        interval=interval,
+        null_interval=null_interval,
+        posterior=posterior,
+        credible_level=credible_level,
+    )
     return make_job(ANALYSIS, options, binomial_columns(successes, trials, null, prior))

@@ -1,14 +1,16 @@
 """Pearson's correlation."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from numpy.typing import ArrayLike
 
 from evidax.vocabulary.analysis import Analysis, describe_setting
 from evidax.vocabulary.columns import LARGEST_COUNT, Check, Column, Columns
 from evidax.vocabulary.jobs import Job, make_job
-from evidax.vocabulary.options import Alternative, option
+from evidax.vocabulary.options import Alternative
 from evidax.vocabulary.problems import Cause
+from evidax.vocabulary.regions import Interval, RegionOptions, RegionResult
 from evidax.vocabulary.scaled import GradientOptions, ScaledResult, scale_column
 
 DEFAULT_SCALE = 1 / 3
@@ -34,18 +36,18 @@ IMPERFECT = Check(
 
 
 @dataclass(frozen=True, kw_only=True)
-class CorrelationOptions(GradientOptions):
-    alternative: Alternative = option("two-sided", "The side of zero that ρ may take.")
+class CorrelationOptions(GradientOptions, RegionOptions):
+    bounds: ClassVar[Interval] = (-1.0, 1.0)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class CorrelationResult(ScaledResult):
+class CorrelationResult(RegionResult, ScaledResult):
     """The Bayes factor for a correlation against none."""
 
 
 def _method(columns: Columns, options: CorrelationOptions) -> str:
     return (
-        f"Test of Pearson's correlation, alternative {options.alternative}, with a stretched beta "
+        f"Test of Pearson's correlation, {options.hypotheses}, with a stretched beta "
         f"prior of width κ {describe_setting(columns['scale'])}."
     )
 
@@ -57,7 +59,9 @@ ANALYSIS = Analysis(
     options=CorrelationOptions,
     result=CorrelationResult,
     method=_method,
-    cost=lambda shapes, options: 0.1 if options.alternative == "two-sided" else 0.7,
+    cost=lambda shapes, options: (
+        {0: 0.1, None: 11.0}.get(options.sign, 0.7) + 15 * options.posterior
+    ),
 )
 
 
@@ -67,7 +71,11 @@ def correlation(
     *,
     alternative: Alternative = "two-sided",
     scale: ArrayLike = DEFAULT_SCALE,
+    interval: Interval | None = None,
+    null_interval: Interval | None = None,
     gradient: bool = False,
+    posterior: bool = False,
+    credible_level: float = 0.95,
 ) -> Job[CorrelationResult]:
     """Bayes factors for Pearson correlations, with the exact likelihood. Arguments broadcast.
 
@@ -77,11 +85,24 @@ def correlation(
         alternative: "greater" is ρ > 0.
         scale: The prior's width κ, where (ρ + 1)/2 ~ Beta(1/κ, 1/κ). The default is
             BayesFactor's; JASP and pingouin use 1, which is uniform.
+        interval: (lower, upper): test the correlations within it against ρ = 0.
+        null_interval: (lower, upper): test the correlations outside it against those within.
         gradient: Also give `dlog_bf10_dscale`.
+        posterior: Also give `posterior_median`, `credible_lower`, `credible_upper` and
+            `probability_positive`: under the alternative, or with a null interval under the
+            whole prior.
+        credible_level: The posterior probability of the credible interval.
 
     >>> import evidax
     >>> print(evidax.correlation([0.6, -0.6], 20, alternative="greater", scale=1).bf10.round(4))
     [21.1848  0.0824]
     """
-    options = CorrelationOptions.of(alternative=alternative, gradient=gradient)
+    options = CorrelationOptions.of(
+        alternative=alternative,
+        gradient=gradient,
+        interval=interval,
+        null_interval=null_interval,
+        posterior=posterior,
+        credible_level=credible_level,
+    )
     return make_job(ANALYSIS, options, {"r": r, "n": n, "scale": scale})

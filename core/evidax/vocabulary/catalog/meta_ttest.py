@@ -9,11 +9,12 @@ from evidax.vocabulary.analysis import Analysis
 from evidax.vocabulary.catalog import ttest
 from evidax.vocabulary.columns import Columns, Floats
 from evidax.vocabulary.effect_prior import split_prior
-from evidax.vocabulary.effect_test import EffectOptions, EffectResult, Interval
+from evidax.vocabulary.effect_test import EffectOptions, EffectResult
 from evidax.vocabulary.jobs import Job, make_job
 from evidax.vocabulary.options import Alternative, option
 from evidax.vocabulary.pooling import PooledOptions, PooledResult
 from evidax.vocabulary.priors import Cauchy, EffectPrior
+from evidax.vocabulary.regions import Interval
 from evidax.vocabulary.results import output
 
 _TABLE_COST = 1.0  # microseconds to tabulate and add up one study

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from evidax.vocabulary.analysis import Analysis, describe_setting
 from evidax.vocabulary.columns import NOT_GIVEN, Check, Column, Columns, Floats, Mask
-from evidax.vocabulary.effect_test import LOG_CONCLUSIVE
 from evidax.vocabulary.jobs import Job, make_job
 from evidax.vocabulary.options import Options, option
 from evidax.vocabulary.problems import ArgumentError, Cause
+from evidax.vocabulary.regions import LOG_CONCLUSIVE
 from evidax.vocabulary.results import Result, output
 
 Measure = Literal["bf", "log-bf", "bic", "aic", "dic"]

@@ -1,0 +1,78 @@
+"""The priors and the likelihoods of a proportion and of a correlation, to a figure's precision."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from evidax.vocabulary.columns import Floats
+from evidax.vocabulary.jobs import Job
+
+ANALYSES = ("binomial", "correlation")
+_TERMS = 200  # of a hypergeometric series; they reach 1e-4 at n = 3, and far more at any other
+
+
+class BetaPrior(NamedTuple):
+    """A beta distribution stretched from `least` to 1, and cut down to an interval."""
+
+    a: float
+    b: float
+    least: float
+    lower: float
+    upper: float
+
+    @property
+    def location(self) -> float:
+        return float(stats.beta.mean(*self._parameters))
+
+    @property
+    def scale(self) -> float:
+        return float(stats.beta.std(*self._parameters))
+
+    def log_density(self, values: Floats) -> Floats:
+        tail = stats.beta.sf if self.lower > self.location else stats.beta.cdf
+        mass = np.ptp(tail([self.lower, self.upper], *self._parameters))
+        whole = stats.beta.logpdf(values, *self._parameters)
+        is_inside = (values >= self.lower) & (values <= self.upper)
+        return np.where(is_inside, whole - np.log(mass or np.nan), -np.inf)
+
+    @property
+    def _parameters(self) -> tuple[float, ...]:
+        return self.a, self.b, self.least, 1 - self.least
+
+
+def priors(job: Job[Any]) -> list[BetaPrior]:
+    options: Any = job.options
+    columns, least = job.columns, options.bounds[0]
+    lower, upper = (
+        np.clip(options.posterior_support, *options.bounds).repeat(job.rows).reshape(2, -1)
+    )
+    if job.analysis.name == "correlation":
+        a = b = 1 / columns["scale"]
+    else:
+        a, b, null = (columns[name] for name in ("prior_a", "prior_b", "null"))
+        lower = np.maximum(lower, null) if options.alternative == "greater" else lower
+        upper = np.minimum(upper, null) if options.alternative == "less" else upper
+    return [BetaPrior(a[i], b[i], least, lower[i], upper[i]) for i in range(job.rows)]
+
+
+def log_likelihood_ratios(job: Job[Any], values: Floats) -> Floats:
+    """Of each row's values, which are on the last axis, to its null."""
+    row = {name: column[:, None] for name, column in job.columns.items()}
+    if job.analysis.name == "binomial":
+        hits = special.xlogy(row["successes"], values / row["null"])
+        misses = special.xlogy(row["trials"] - row["successes"], (1 - values) / (1 - row["null"]))
+        return np.asarray(hits + misses)
+    r, n = row["r"], row["n"]
+    powers = (n - 1) / 2 * np.log1p(-(values**2)) - (n - 1.5) * np.log1p(-values * r)
+    return np.asarray(
+        powers + np.log(_hypergeometric(n, (1 + values * r) / 2) / _hypergeometric(n, 0.5))
+    )
+
+
+def _hypergeometric(n: Floats, x: Floats | float) -> Floats:
+    """₂F₁(½, ½; n − ½; x). SciPy's fails for a large n."""
+    total = np.ones_like(n)
+    for k in reversed(range(_TERMS)):
+        total = 1 + (k + 0.5) ** 2 / ((n - 0.5 + k) * (k + 1)) * x * total
+    return total
