@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -31,8 +30,6 @@ SUMMARY_FIELDS = ("posterior_median", "credible_lower", "credible_upper", "proba
 
 @dataclass(frozen=True, kw_only=True)
 class RegionOptions(Options):
-    bounds: ClassVar[Interval] = WHOLE_LINE  # of the parameter; an end there counts as infinite
-
     alternative: Alternative = option("two-sided", "The side of the null that the effect may take.")
     interval: tuple[float, ...] | None = option(
         None, "Lower and upper end of the values that the alternative allows."
@@ -66,6 +63,11 @@ class RegionOptions(Options):
         """Raise ArgumentError unless an interval may have this finite end."""
         if not self.bounds[0] <= end <= self.bounds[1]:
             raise ArgumentError(name, "needs ends from {:g} to {:g}".format(*self.bounds))
+
+    @property
+    def bounds(self) -> Interval:
+        """Those of the parameter. In `regions`, an end at a bound is infinite."""
+        return WHOLE_LINE
 
     @property
     def side(self) -> Interval:

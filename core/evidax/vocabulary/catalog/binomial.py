@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -57,7 +57,9 @@ CHECKS = (
 
 @dataclass(frozen=True, kw_only=True)
 class BinomialOptions(RegionOptions):
-    bounds: ClassVar[Interval] = (0.0, 1.0)
+    @property
+    def bounds(self) -> Interval:
+        return 0.0, 1.0
 
     def require_end(self, name: str, end: float) -> None:
         if end and not NULL.accepts(end):

@@ -1,7 +1,6 @@
 """Pearson's correlation."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from numpy.typing import ArrayLike
 
@@ -37,7 +36,9 @@ IMPERFECT = Check(
 
 @dataclass(frozen=True, kw_only=True)
 class CorrelationOptions(GradientOptions, RegionOptions):
-    bounds: ClassVar[Interval] = (-1.0, 1.0)
+    @property
+    def bounds(self) -> Interval:
+        return -1.0, 1.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
