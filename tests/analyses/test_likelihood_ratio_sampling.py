@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import evidax
 from tests.support import error, log_uniform
@@ -58,11 +59,12 @@ def test_a_row_depends_on_the_seed_and_not_on_its_batch():
     assert simulate(2, 1) != simulate(2, 2)
 
 
-def test_an_event_too_rare_to_simulate_has_an_error_and_a_remark():
-    result = evidax.lr_normal(30, 1000, method="monte-carlo")
+def test_an_event_too_rare_to_simulate_is_integrated():
+    result = evidax.lr_normal(30, 1000, k=1, method="monte-carlo")
     assert result.probability_below == 1
     assert result.mc_error > 1e-4
-    assert "not to be relied on" in repr(result)
+    assert result.log_probability_above == pytest.approx(np.log(2) + stats.t.logsf(30, 1000))
+    assert "integrated instead" in repr(result)
 
 
 @pytest.mark.parametrize(

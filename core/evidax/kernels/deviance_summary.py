@@ -9,7 +9,7 @@ import numpy as np
 
 from evidax.kernels.deviance import PosteriorRatio, probabilities, quantile
 from evidax.kernels.deviance_sampling import DRAWS_PER_CHUNK, draw, simulate
-from evidax.vocabulary.likelihood_ratio import RatioOptions, SimulationOptions
+from evidax.vocabulary.likelihood_ratio import RatioOptions, SimulationOptions, is_unresolved
 
 # across(function, distribution, values, **settings) applies the function to each pairing of a
 # row with a value. The results have the rows' axes, then the values'.
@@ -35,6 +35,11 @@ def summarise(
     """The posterior likelihood ratio. Unlike the other options, k and the seed may be traced."""
     if isinstance(options, SimulationOptions) and options.method == "monte-carlo":
         result = across(simulate, distribution, k, seed=seed, draws=int(options.draws))
+        # Draws say next to nothing of the log of a probability that they hardly ever hit.
+        simulated, xp = result.log_probability_above, result.mc_error.__array_namespace__()
+        exact = across(probabilities, distribution, k).log_probability_above
+        above = xp.where(is_unresolved(simulated, result.mc_error), exact, simulated)
+        result = result._replace(log_probability_above=above)
         if options.keep_draws:
             chunks = np.arange(np.ceil(options.draws / DRAWS_PER_CHUNK))
             draws = across(draw, distribution, chunks, seed=seed)

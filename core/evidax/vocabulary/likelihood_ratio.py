@@ -139,10 +139,18 @@ class RatioResult(Result):
     def remarks(self) -> dict[str, Mask]:
         if self.mc_error is None:
             return super().remarks()
-        unresolved = np.exp(self.log_probability_above) <= 2 * self.mc_error
+        unresolved = is_unresolved(self.log_probability_above, self.mc_error)
         rows = np.asarray(unresolved.reshape(*self.shape, len(self.options.k)).any(-1))
-        text = "Pr[LR ≥ k] is within two standard errors of 0, so its log is not to be relied on."
+        is_integrated = isinstance(self.options, SimulationOptions)
+        text = "Pr[LR ≥ k] is within two standard errors of 0, so its log is " + (
+            "integrated instead." if is_integrated else "not to be relied on."
+        )
         return {**super().remarks(), text: rows}
+
+
+def is_unresolved(log_probability: Any, mc_error: Any) -> Any:
+    """Whether draws cannot tell a probability from 0, for NumPy and JAX arrays alike."""
+    return log_probability.__array_namespace__().exp(log_probability) <= 2 * mc_error
 
 
 def threshold_labels(options: ThresholdOptions) -> list[str] | None:
