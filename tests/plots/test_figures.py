@@ -46,6 +46,12 @@ def test_the_robustness_curve_follows_each_stated_scale():
     assert ends == pytest.approx(np.array([[0.01, 2], [0.32, 64]]))
 
 
+@pytest.mark.parametrize(("t", "is_bound"), [(2.7, True), (30, False)])
+def test_a_curve_that_still_rises_at_the_edge_has_no_upper_bound(t, is_bound):
+    shown = texts(plots.robustness(evidax.ttest, t, 10))  # the best scale is near t/√n
+    assert any(text.startswith("Upper bound") for text in shown) == is_bound
+
+
 def test_a_sensitivity_result_is_drawn_over_its_own_range():
     result = evidax.sensitivity(evidax.ttest, T, N, lowest_scale=0.1, highest_scale=1.5)
     for (scales, logs), expected in zip(

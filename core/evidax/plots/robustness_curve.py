@@ -135,9 +135,10 @@ def _smooth(curve: _Curve) -> tuple[Floats, Floats]:
 def _mark_values(ax: Axes, curve: _Curve, stated: Artist) -> list[tuple[Artist, str]]:
     largest, where = float(curve.field("log_bf_max")), float(curve.field("scale_at_max"))
     (peak,) = ax.plot(where, largest, "D", color=canvas.INK, mfc="white", ms=5, clip_on=False)
+    name = "Largest in this range" if where in curve.ends else "Upper bound"  # it may rise further
     return [
         (stated, f"Stated scale {curve.stated:.3g}: {written(float(curve.field('log_bf')))}"),
-        (peak, f"Upper bound at {where:.3g}: {written(largest)}"),
+        (peak, f"{name} at {where:.3g}: {written(largest)}"),
     ]
 
 
