@@ -135,7 +135,7 @@ def test_with_no_valid_group_every_field_is_still_there():
     options = {"posterior": True, "cumulative": True, "leave_one_out": True, "gradient": True}
     with pytest.warns(evidax.StatusWarning):
         result = score([0.1, 0.2], -1, cluster=[1, 2], cluster_correlation=0.5, **options)
-    assert result.values().keys() == result.outputs().keys() - {"dropped"}
+    assert result.values().keys() == result.outputs().keys() - {"dropped", "other_way"}
     assert np.isnan(result.log_bf_effect)
     assert result.shrunken_effect.shape == (2,)
     assert score([], [], group=[]).log_bf_effect.shape == (0,)
@@ -172,3 +172,12 @@ def test_a_job_from_plain_columns_gets_the_same_defaults(options, columns, statu
     if status == "ok":
         expected = evidax.meta_analysis(**studies, measure="fisher-z")
         assert error(fields(resent), fields(expected)) < 1e-10
+
+
+@pytest.mark.parametrize(("alternative", "sign"), [("greater", 1), ("less", -1)])
+def test_says_when_the_effect_runs_the_other_way(alternative, sign):
+    effect = sign * np.array([0.5, 0.6, 0.4, 0.02, -0.03, 0, -0.5, -0.6, -0.4])
+    group = np.repeat(["same way", "none", "other way"], 3)
+    result = evidax.meta_analysis(effect, 0.1, group=group, measure="d", alternative=alternative)
+    assert list(result.other_way) == [0, 0, 1]
+    assert "runs the other way" in repr(result)

@@ -1,5 +1,7 @@
 """Meta-analysis on NumPy rows: which sets of studies to fit, and what to report of each."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from evidax.analyses.engine import entry_point
@@ -13,9 +15,10 @@ from evidax.vocabulary.catalog.meta_analysis import MetaAnalysisOptions
 from evidax.vocabulary.columns import NOT_GIVEN, Columns, Floats, Indices, Mask
 from evidax.vocabulary.effect_prior import student_df
 from evidax.vocabulary.jobs import Scores
-from evidax.vocabulary.meta_priors import with_default_scales
+from evidax.vocabulary.meta_priors import COLUMNS, with_default_scales
 from evidax.vocabulary.meta_result import FACTORS, MetaAnalysisResult
 from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
+from evidax.vocabulary.regions import other_way
 
 meta_analysis = entry_point(description.meta_analysis)
 
@@ -45,7 +48,11 @@ def score(columns: Columns, options: MetaAnalysisOptions) -> Scores:
 
     with np.errstate(all="ignore"):  # a NaN from a kernel ends as a status
         values |= _whole(studies, columns, options) | _in_turn(studies, columns, options)
-    problems[NOT_COMPUTABLE] = _has_nan(values, studies)
+        problems[NOT_COMPUTABLE] = _has_nan(values, studies)
+        if options.alternative != "two-sided":
+            values["other_way"] = other_way(
+                values["log_bf_effect"], lambda some: _two_sided(studies, columns, options, some)
+            )
     _clear_empty_sets(values, studies)
 
     void = refused | problems[NOT_COMPUTABLE]
@@ -71,6 +78,16 @@ def _whole(studies: Studies, columns: Columns, options: MetaAnalysisOptions) -> 
     model = _model(studies, studies.size, columns, options)
     parts = portions(model, sets.whole_groups(studies))
     return _joined([_in_full(model, groups, studies, options) for groups in parts])
+
+
+def _two_sided(
+    studies: Studies, columns: Columns, options: MetaAnalysisOptions, groups: Indices
+) -> Floats:
+    """`log_bf_effect` of some groups under the uncut prior, seen in the same mirror."""
+    priors = {column.name: columns[column.name][groups] for column in COLUMNS}
+    priors["location"] *= _mirror(options)
+    plain = replace(options, alternative="two-sided", gradient=False, posterior=False)
+    return _whole(studies.take(groups), priors, plain)["log_bf_effect"]
 
 
 def _in_full(

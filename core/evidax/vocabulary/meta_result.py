@@ -6,6 +6,7 @@ import numpy as np
 
 from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.pooling import PooledResult
+from evidax.vocabulary.regions import OTHER_WAY
 from evidax.vocabulary.results import Result, output
 
 FACTORS = ("log_bf_fixed", "log_bf_random", "log_bf_effect", "log_bf_heterogeneity")
@@ -62,6 +63,9 @@ class MetaAnalysisResult(PooledResult, _FourModels):
     """A row per group. Fields that have a value per study follow the order of the input."""
 
     clusters: Floats | None = output("How many independent estimates were left, with cluster.")
+    other_way: Floats | None = output(
+        "If one-sided, 1 where bf_effect < 1/3 while the two-sided one exceeds 3, and else 0."
+    )
 
     dlog_bf_effect_dscale: Floats | None = output(_slope("effect", "scale"))
     dlog_bf_heterogeneity_dscale: Floats | None = output(_slope("heterogeneity", "scale"))
@@ -163,7 +167,11 @@ class MetaAnalysisResult(PooledResult, _FourModels):
     def remarks(self) -> dict[str, Mask]:
         estimates = self.studies if self.clusters is None else self.clusters
         alone = "With one estimate, only the priors tell an effect from heterogeneity."
-        return {**super().remarks(), alone: estimates == 1}
+        remarks = {**super().remarks(), alone: estimates == 1}
+        if self.other_way is not None:
+            absorbed = "It also counts as heterogeneity here; judge that by a two-sided test."
+            remarks[f"{OTHER_WAY} {absorbed}"] = self.other_way == 1
+        return remarks
 
 
 def _exp(log_bf: Floats) -> Floats:
