@@ -130,12 +130,13 @@ def test_the_report_is_self_contained_and_states_its_methods(
 
 def test_the_report_states_its_row_limit_and_why_a_figure_is_missing(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "MOST_ROWS", 2)
-    write({**T_TESTS, "scale": [0.5, 0.7, 1.0]}, report=tmp_path / "a.html")
+    write(T_TESTS, report=tmp_path / "a.html")
     page = Page(tmp_path / "a.html")
     assert "the first 2 of 3 rows" in page.text
     assert [label in page.texts for label in HOSTILE] == [True, True, False]
     assert [row.get("class") for row in page.all("tr")] == [None, None, "problem"]
-    assert "could not be drawn (scale: must be one number" in page.text
+    write({"F": [4.0], "n": [30]}, report=tmp_path / "b.html")
+    assert "could not be drawn (forest needs each effect’s sign" in Page(tmp_path / "b.html").text
 
 
 def test_letters_that_no_font_has_get_one_note_and_no_warning(tmp_path):
