@@ -25,7 +25,8 @@ def score(columns: Columns, options: description.BinomialOptions) -> Scores:
 def _against_point(columns: Sequence[Floats], sign: int, gradient: bool) -> dict[str, Floats]:
     successes, trials, null, a, b = columns
     # Posteriors and priors are rows of one call, in which a prior that all share comes once.
-    priors = np.broadcast_arrays(*map(without_repeats, (null, a, b)))
+    is_shared = all(len(without_repeats(column)) == 1 for column in (null, a, b))
+    priors = [column[:1] if is_shared else column for column in (null, a, b)]
     posteriors = null, a + successes, b + (trials - successes)
     rows = map(np.concatenate, zip(posteriors, priors, strict=True))
     widths = _log_width(*rows, sign=float(sign) or None)

@@ -1,5 +1,6 @@
 """Keep bad rows away from a scorer, and give them NaN and a cause."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -82,7 +83,7 @@ def _faults(
         faults |= column.faults(values[column.name])
     if 0 in job.shape:
         return faults
-    distinct = {n: c[0] if c.strides[0] == 0 or len(c) == 1 else c for n, c in values.items()}
+    distinct = {n: c[0] if len(c) == 1 or c.strides[0] == 0 else c for n, c in values.items()}
     with np.errstate(all="ignore"):
         for check in checks:
             passes = check.passes(distinct, job.options)
@@ -128,7 +129,8 @@ def _score_valid(job: Job[Any], scorer: Scorer, columns: Columns, valid: Mask) -
 def _flag_failures(job: Job[Any], scores: Scores) -> Scores:
     """Give each row at most one cause, and leave no NaN in the main field without one."""
     main = scores.values[next(iter(job.analysis.result.outputs()))]
-    if not scores.problems and not np.count_nonzero(np.isnan(main)):
+    has_nan = math.isnan(main.item()) if main.size == 1 else np.count_nonzero(np.isnan(main))
+    if not scores.problems and not has_nan:
         return scores
     faults = {}
     for cause, rows in scores.problems.items():

@@ -48,8 +48,11 @@ class Assembly(Generic[R]):
     def result(self) -> R:
         job, fields = self._job, dict[str, Any]()
         for name, array in self._arrays.items():
-            by_row = not self._outputs[name]["per_study"]
-            fields[name] = freeze(array.reshape(job.shape + array.shape[1:]) if by_row else array)
+            if self._outputs[name]["per_study"]:
+                fields[name] = freeze(array)
+            else:
+                shape = job.shape + array.shape[1:]
+                fields[name] = freeze(array.reshape(shape)) if shape else array[0]
         if job.groups is not None:
             fields["group"] = job.groups.labels
         problems: dict[Cause, list[Indices]] = {}

@@ -63,7 +63,9 @@ class Column:
 
     def faults(self, values: Floats) -> dict[Cause, Mask]:
         """The rows that each cause applies to. Quick, and empty, where all are valid."""
-        if values.size == 1 or (values.size and values.strides == (0,)):
+        if values.size == 1 and self.lower <= values.item() <= self.upper:
+            return {}
+        if values.size and values.strides == (0,):
             lowest = highest = values.item(0)
         else:
             lowest, highest = values.min(initial=self.upper), values.max(initial=self.lower)

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import math
+import operator
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,8 @@ from evidax.vocabulary.labelled import AxisLabels
 from evidax.vocabulary.matching import matched
 from evidax.vocabulary.options import Options
 from evidax.vocabulary.problems import ArgumentError, Cause, StatusWarning
+
+_NDIM = operator.attrgetter("ndim")
 
 P = ParamSpec("P")
 Progress = Callable[[float], None]  # is told the share of a job that is done
@@ -131,7 +134,7 @@ def _broadcast(
     arrays: Mapping[str, NDArray[Any]], axes: Mapping[str, int]
 ) -> tuple[tuple[int, ...], dict[str, NDArray[Any]]]:
     """The common shape of the studies, and each array with that shape flattened to one axis."""
-    if not any(array.ndim for array in arrays.values()):
+    if not any(map(_NDIM, arrays.values())):
         return (), {name: array[None] for name, array in arrays.items()}
     leading = {name: a.shape[: a.ndim - axes.get(name, 0)] for name, a in arrays.items()}
     shape: tuple[int, ...] = ()

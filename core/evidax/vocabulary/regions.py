@@ -97,7 +97,7 @@ class RegionOptions(Options):
         """Those of the median and of the credible interval's ends."""
         return 0.5, (1 - self.credible_level) / 2, (1 + self.credible_level) / 2
 
-    @property
+    @functools.cached_property
     def hypotheses(self) -> str:
         """For a `method` sentence."""
         text = f"alternative {self.alternative}"

@@ -1,9 +1,11 @@
 """The Bayesian binomial test."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from evidax.vocabulary.analysis import Analysis, describe_setting
@@ -70,16 +72,16 @@ class BinomialOptions(RegionOptions):
         """The kernels cut the regions to the alternative's side, at each row's own null."""
         return WHOLE_LINE
 
-    @property
+    @functools.cached_property
     def sign(self) -> int | None:
         return SIGN[self.alternative] if self.regions == (WHOLE_LINE, EMPTY, EMPTY) else None
 
 
 def _leaves_an_alternative(row: Mapping[str, Any], options: BinomialOptions) -> Any:
+    if options.alternative == "two-sided":
+        return np.True_
     ends = [end for part in options.regions[:2] if part != EMPTY for end in part]
-    if options.alternative == "less":
-        return row["null"] > min(ends)
-    return (row["null"] < max(ends)) | (options.alternative == "two-sided")
+    return row["null"] > min(ends) if options.alternative == "less" else row["null"] < max(ends)
 
 
 HAS_ALTERNATIVE = Check(
