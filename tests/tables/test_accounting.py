@@ -60,6 +60,8 @@ def test_the_summary_accounts_for_each_column_and_holds_the_decision():
         ("anova_from_f", "F,groups,n_per_group,df1,df2\n4.0,3,20,2,38", {}, "df_mismatch"),
         ("regression", "R2,n,predictors,F\n.25,43,2,6.67", {}, "ok"),
         ("regression", "R2,n,predictors,F\n.21,43,2,6.67", {}, "f_conflict"),
+        ("lr_asymptotic", "statistic,p.value\n6.25,.012", {}, "ok"),
+        ("lr_asymptotic", "statistic,p.value\n2.50,.012", {}, "p_conflict"),
         ("binomial", "hits,n,misses,null\n12,20,20,.5", {}, "failures_conflict"),
         (META, "d,se,CI\n0.3,0.1,0.10 to 0.50", {}, "ok"),
         (META, "d,se,CI\n0.3,0.01,0.10 to 0.50", {}, "interval_conflict"),

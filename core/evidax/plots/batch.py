@@ -15,6 +15,7 @@ from evidax.tables.scoring import Runner, Scored
 from evidax.vocabulary import catalog
 from evidax.vocabulary.columns import Indices
 from evidax.vocabulary.jobs import Groups, Job
+from evidax.vocabulary.labelled import aligned
 from evidax.vocabulary.problems import ArgumentError
 from evidax.vocabulary.results import Result
 
@@ -93,6 +94,9 @@ def describe(
 
 
 def from_job(job: Job[Any], labels: Iterable[Any] | None, run: Runner) -> Batch:
+    labels = aligned({"labels": labels}, {"labels": int(job.analysis.pools)}, job.labels)[0][
+        "labels"
+    ]
     studies = Names("Study", listed(labels, job.studies))
     rows = studies if job.groups is None else Names("Group", job.groups.labels)
     return Batch([Part(job)], job.rows, run, studies, rows)

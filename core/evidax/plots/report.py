@@ -81,7 +81,7 @@ def _picture(name: str, batch: Batch) -> _Picture:
     kind = kinds.KINDS[name]
     try:
         figure = kinds.draw(name, batch)
-    except ArgumentError as error:  # such as a robustness curve where each row has its own scale
+    except ArgumentError as error:  # such as a forest of effects without a sign
         return _Picture(
             kind.caption, failure=error.message if error.argument == "figure" else str(error)
         )

@@ -55,7 +55,7 @@ class Request:
     def listed_columns(self) -> list[str]:
         """What may be the headers of further columns of numbers."""
         lists = (getattr(self.reading, name, ()) for name in ("predictors", "conditions"))
-        return [str(header) for headers in lists for header in headers]
+        return [header for headers in lists for header in headers]
 
     def knows(self, text: str) -> bool:
         """Whether a text could head a column, by which a file's header is told from a title."""

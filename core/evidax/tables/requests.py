@@ -48,6 +48,8 @@ def make_request(named: str | Callable[..., Any], keywords: Mapping[str, Any]) -
         if types[key].startswith("tuple"):
             value = given[key]
             given[key] = (value,) if isinstance(value, str | int | float) else tuple(value)
+            if key in layout.option_names:  # headers and labels may be numbers
+                given[key] = tuple(map(str, given[key]))
     reading = layout.options(**take(layout.option_names))
     options = take({field.name for field in fields(analysis.options)} - set(layout.supplies))
     settings = take({column.name for column in analysis.columns if column.is_setting})

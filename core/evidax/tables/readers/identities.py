@@ -66,6 +66,20 @@ def _counts(sheet: Sheet, columns: Columns) -> None:
     _require(sheet, "failures", "trials − successes", columns["trials"] - columns["successes"])
 
 
+def _chi_square(sheet: Sheet, columns: Columns) -> None:
+    """A column called `statistic` may as well hold z or t."""
+    if not sheet.has("statistic", "p_value"):
+        return
+    from scipy.special import chdtrc
+
+    chi2, p = sheet.peek("statistic"), sheet.peek("p_value")
+    df = np.broadcast_to(columns.get("dimension", 1), sheet.rows)
+    reported = "p_value", p, np.zeros(sheet.rows, bool)
+    p_values.check(
+        sheet, reported, chi2, lambda i: half_step(chi2[i]), lambda x, i: chdtrc(df[i], x)
+    )
+
+
 def _check_f(sheet: Sheet, f: Floats, df1: Floats, df: Floats) -> None:
     for reported in p_values.in_columns(sheet):
         from scipy.special import fdtrc
@@ -105,6 +119,7 @@ CHECKS: dict[str, Callable[[Sheet, Columns], None]] = {
     "correlation": check_correlation,
     "anova_from_f": _one_way_f,
     "regression": _regression,
+    "lr_asymptotic": _chi_square,
     "lr_regression": lambda sheet, c: _check_f(sheet, c["f"], c["dimension"], c["df"]),
     **dict.fromkeys(("binomial", "lr_binomial", "compare_binomial"), _counts),
 }

@@ -16,7 +16,7 @@ from evidax.tables.sheet import Sheet
 def decide(head: Sheet, request: Request) -> Decision:
     if not request.reading.predictors:  # a guess might take identifiers, which are numbers too
         raise TableError(f"name the predictors among {list(head.names[:60])} with --predictors")
-    places = [naming.position(head.names, str(name)) for name in request.reading.predictors]
+    places = [naming.position(head.names, name) for name in request.reading.predictors]
     columns = {
         quantity: tuple(index for index in own if (index,) not in places)
         for quantity, own in head.decision.columns.items()

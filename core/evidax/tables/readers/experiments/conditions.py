@@ -35,7 +35,7 @@ def with_numeric_values(head: Sheet) -> Decision:
 
 def in_columns(head: Sheet, request: Request) -> Decision | None:
     """The decision for wide form, if --conditions names columns."""
-    named = tuple(map(str, request.reading.conditions))
+    named = request.reading.conditions
     places = [naming.position(head.names, name, required=False) for name in named]
     if not named or head.is_chosen("condition") or (head.has("condition") and not all(places)):
         return None
@@ -51,7 +51,7 @@ def in_columns(head: Sheet, request: Request) -> Decision | None:
 
 def in_rows(head: Sheet, request: Request, form: str) -> Decision:
     """The decision for a row to an observation ("long") or to a group ("groups")."""
-    conditions = tuple(map(str, request.reading.conditions))
+    conditions = request.reading.conditions
     decision = replace(head.decision, form=form, unit="study", conditions=conditions)  # type: ignore[arg-type]
     if form == "long":
         request.forbid("the observations are counted", "n")
