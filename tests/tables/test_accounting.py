@@ -52,6 +52,34 @@ def test_the_summary_accounts_for_each_column_and_holds_the_decision():
         ("ttest", "t,n,direction\n3.0,40,-", GREATER, "ok"),
         ("ttest", "p,n,test\n.04,20,chi-square", {}, "not_a_t_test"),
         ("ttest", "m1,sd1,m2,sd2,n1,n2\n5,1,4,1,9,9", {"null_value": 1}, "null_value_unclear"),
+        (
+            "ttest",
+            "m_pre,sd_pre,n_pre,m_post,sd_post,n_post\n10,3,50,11,3,48",
+            {},
+            "design_missing",
+        ),
+        ("ttest", "m1,sd1,n1,m2,sd2,n2,r\n10,3,50,11,3,50,.8", {}, "design_missing"),
+        ("ttest", "m1,sd1,n1,m2,sd2,n2,r\n10,3,50,11,3,50,.16", {}, "ok"),
+        ("ttest", "m1,sd1,n1,m2,sd2,n2,t\n11.00,3.00,50,10.00,3.00,50,3.73", {}, "t_conflict"),
+        ("ttest", "t,n1,n2,Study type\n2,20,20,crossover", {}, "design_conflict"),
+        ("ttest", "t,n1,n2,within\n2,20,20,TRUE", {}, "design_conflict"),
+        ("ttest", "t,n,paired\n2,40,FALSE", {}, "design_conflict"),
+        ("ttest", "t,n,Statistical test\n2,40,Independent samples t-test", {}, "design_conflict"),
+        ("ttest", "t,n,n0\n2,12,12", {}, "n_unclear"),
+        ("ttest", "t,n1,n2\n2,12,NR", {}, "n2_missing"),
+        ("ttest", "t,n,dir\n2,12,-1", GREATER, "unsigned"),
+        ("ttest", "F,N,groups\n9,120,3", {}, "df_unclear"),
+        ("ttest", "F,df_between,df_within,N\n9,2,119,120", {}, "f_not_one_df"),
+        ("ttest", "U,p,n1,n2\n120,.04,20,20", {}, "not_a_t_test"),
+        ("ttest", "p,n,one_tailed\n.04,20,TRUE", {}, "tails_unknown"),
+        ("ttest", "statistic,df,n,method\n2,19,20,Paired t-test", {}, "ok"),
+        ("ttest", "F,Sig.,t,df,n1,n2\n.07,.80,2.5,38,20,20", {}, "ok"),
+        (META, "g_av,N,r\n.05,50,.7", {}, "effect_conflict"),
+        (META, "d,var,n1,n2\n.3,.20,50,50\n.2,.14,100,100", {}, "se_conflict"),
+        (META, "d,n1,n2,Direction of effect\n.3,50,50,+\n.2,90,90,-", {}, "unsigned"),
+        (META, "study,d,se\nA,.3,.2\nB,.1,.1\nD+L pooled ES,.2,.1", {}, "pooled_total"),
+        ("anova", "group,m,sd,n\na,1,1,9\nb,2,1,9\nFull sample,1.5,1.1,18", {}, "group_total"),
+        ("correlation", ",n,r\nspearman,50,.3", {}, "not_pearson"),
         ("correlation", "r,n,df,t,p\n.30,50,48,2.18,.034", {}, "ok"),
         ("correlation", "r,n,df\n.30,50,45", {}, "df_mismatch"),
         ("correlation", "r,n,p\n.30,50,.4", {}, "p_conflict"),
@@ -119,6 +147,35 @@ def test_a_flag_that_would_be_ignored_is_an_error(analysis, content, options):
 def test_flags_and_headers_give_the_sizes(columns, options, sizes):
     job = plan_of("ttest", {"t": [2], **columns}, **options).parts[0].job
     assert (job.columns["t"], job.columns["n1"], job.columns["n2"]) == (2, *sizes)
+
+
+@pytest.mark.parametrize(
+    ("content", "clean"),
+    [
+        ("X1,SD1,n1,X2,SD2,n2\n12,3,50,10,3,48", "m1,sd1,n1,m2,sd2,n2"),
+        ("X̄e,Se,Ne,X̄c,Sc,Nc\n12,3,50,10,3,48", "m1,sd1,n1,m2,sd2,n2"),
+        ("a,b,c,d,n1,n2\n10,40,18,30,50,48", "ai,bi,ci,di,n1,n2"),
+        ("events1,n1,events0,n0\n10,40,18,30", "events1,n1,events2,n2"),
+        ("mean_change,sd_change,N,r\n.1,2,50,.7", "mean_diff,sd_diff,n,x"),
+    ],
+)
+def test_a_header_is_read_in_the_light_of_the_others(content, clean):
+    expected = score_file(clean + content[content.index("\n") :], META)[0]
+    assert score_file(content, META)[0] == expected
+    assert expected["status"] == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("analysis", "content"),
+    [
+        (META, "Events1 (%),n1,Events2 (%),n2\n20,500,24,480"),
+        ("binomial", "Hits (%),Trials,null\n60,400,.5"),
+        ("regression", "R2 (%),n,predictors\n0.9,1000,3"),
+    ],
+)
+def test_a_percentage_is_no_count_and_no_proportion(analysis, content):
+    with pytest.raises(TableError, match="found no column"):
+        score_file(content, analysis)
 
 
 def test_one_n_serves_every_correlation():

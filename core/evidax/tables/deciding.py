@@ -59,7 +59,10 @@ def open_sheet(request: Request, grid: Grid, decision: Decision) -> Sheet:
 
 
 def needs_survey(decision: Decision) -> bool:
-    return "direction" in decision.columns or decision.form in ("groups", "long")
+    return "direction" in {*decision.columns, *decision.lookalikes} or decision.form in (
+        "groups",
+        "long",
+    )
 
 
 def survey(sheet: Sheet, places: Indices | None = None) -> Survey:
@@ -69,7 +72,7 @@ def survey(sheet: Sheet, places: Indices | None = None) -> Survey:
         sheet.rows,
         signs.signed_quantities(sheet),
         conditions.first_appearances(sheet, places),
-        subjects.repeating_columns(sheet),
+        *subjects.repeating_columns(sheet),
     )
 
 

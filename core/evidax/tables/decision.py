@@ -75,6 +75,7 @@ class Survey:
     signed: frozenset[str] = frozenset()
     conditions: Mapping[str, int] = field(default_factory=dict)  # the row where each first appears
     repeating: Counter[int] = field(default_factory=Counter)  # by column: rows like a subject's
+    nested: Counter[int] = field(default_factory=Counter)  # those that repeat in one condition
 
     def __add__(self, other: "Survey") -> "Survey":
         conditions = dict(self.conditions)
@@ -85,4 +86,5 @@ class Survey:
             self.signed | other.signed,
             conditions,
             self.repeating + other.repeating,
+            self.nested + other.nested,
         )

@@ -10,7 +10,7 @@ Headers = Mapping[str, tuple[str, ...]]
 
 @functools.lru_cache(2048)  # each table looks up the few hundred names below
 def normalise(header: str) -> str:
-    text = unicodedata.normalize("NFKC", header).casefold()
+    text = unicodedata.normalize("NFKC", header).casefold().replace("x\u0304", "mean")
     text = re.sub(r"^(\w)['′’]$", r"\1prime", text)  # d′ is no Cohen's d
     return re.sub(r"[\W_]", "", re.sub(r"\|(\w+)\|", r"abs\1", text))
 
@@ -34,7 +34,7 @@ def _names(**quantities: str) -> Headers:
 
 def _per_group(**stems: str) -> Headers:
     """Group 1 is the treated one, as in metafor (m1i), meta (mean.e) and RevMan (Mean 1)."""
-    roles = {"1": "e exp experimental treat treatment intervention", "2": "c ctrl control"}
+    roles = {"1": "e exp experimental treat treatment intervention", "2": "c ctrl control placebo"}
     return {
         quantity + group: tuple(
             name
@@ -75,6 +75,7 @@ OBSERVATIONS = {
     **_names(
         value="y score outcome response observation dv",
         condition="group arm level treatment",
+        frequency="count counts freq",
         subject="subject_id participant participant_id pair id",
     ),
 }
@@ -94,19 +95,19 @@ STANDARDISED = _names(
 UNNAMED_EFFECTS = _names(
     yi="te giv_mean", effect="effect_size es estimate effect_estimate point_estimate"
 )
-DIFFERENCE = _names(mean_diff="m_diff md mean_difference difference_in_means")
+DIFFERENCE = _names(mean_diff="m_diff md mean_difference difference_in_means mean_change")
 CORRELATION = _names(r="ri cor corr correlation pearson_r")
 P_VALUES = _names(
     p="p_value p_val two_sided_p two_sided_p_value p_two_sided p_two_tailed sig_2_tailed "
     "reported_p reported_p_value",
-    p_one_sided="one_sided_p one_sided_p_value p_one_tailed",
+    p_one_sided="one_sided_p one_sided_p_value p_one_tailed p_1_tailed sig_1_tailed",
     p_relation="p_comp reported_comparison",
 )
 STATISTICS = _names(
     t="t_value t_stat t_statistic t_val t_obs t_score",
     f="f_value f_stat f_statistic",
-    df="dof degrees_of_freedom df2 df_error df_den",
-    df1="df_effect df_num",
+    df="dof degrees_of_freedom df2 df_error df_den den_df df_within",
+    df1="df_effect df_num num_df df_between",
 )
 FAILURES = _names(failures="misses")
 DIRECTION = _names(direction="sign effect_direction")
@@ -125,8 +126,8 @@ T_TESTS = {
         tails="tail sided sides alternative",
         design="test_type study_design",
         null_value="null mu mu0 test_value",
-        sd_diff="sd_difference sd_differences",
-        n_per_group="n_each n_per_arm n_per_condition",
+        sd_diff="sd_difference sd_differences sd_change",
+        n_per_group="n_each n_per_arm n_per_condition n_per_cell",
     ),
     **P_VALUES,
     **DIRECTION,
@@ -181,11 +182,11 @@ PLAIN = {
     **CORRELATION,
     **SIZE,
     **_names(
-        r_squared="r2 rsq",
+        r_squared="r2 rsq r_square",
         predictors="n_predictors",
         successes="hits events xi",
         trials="n total ni",
-        p_value="p p_val",
+        p_value="p p_val pr_chisq pr_chi",
     ),
 }
 

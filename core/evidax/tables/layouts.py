@@ -76,7 +76,7 @@ class ClusteredReading(PooledReading):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RegressionReading(Options):
+class RegressionReading(Reading):
     response: str | None = option(None, "The column to be predicted; by default, y.")
     predictors: tuple[str, ...] = option((), "The columns that predict it.")
 

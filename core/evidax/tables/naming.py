@@ -50,13 +50,13 @@ _OF_AN_ARM = {
     "n": "samplesize|total|size|n",
     "mean": "mean|m",
     "sd": "standarddeviation|stddeviation|stddev|stdev|std|sd|s",
-    "events": "nevents|events|event|cases|x|e",
+    "events": "nevents|events|event|ev|cases|x|e",
 }
 _ARMS = (
     (
         "1|1i|a|e|t|ti|exp|experiment|experimental|treat|treated|treatment|trt|tx|int|intv"
-        "|intervention|active|drug",
-        "2|2i|b|c|ci|con|cont|ctl|ctrl|controls?|placebo|plac|comparison|comparator",
+        "|intervention|active|drug|patients|cases",
+        "2|2i|0|b|c|ci|con|cont|ctl|ctrl|controls?|placebo|plac|comparison|comparator",
     ),
     ("post|posttest|after", "pre|pretest|before"),
 )
@@ -69,15 +69,34 @@ _LOOKALIKE_WORDS = {
     "ci_upper": "upper high ub ul ucl uci",
     "effect": "effect es yi smd hedges cohen cohens estimate logor lnor loghr lnhr logrr lnrr odds "
     "hazard aor ahr beta coef coefficient",
+    "df1": "df",
+    "direction": "direction dir sign favours favors favoured favored",
+    "tails": "tailed sided",
     "n": "n",
     "mean": "mean m",
     "sd": "sd",
 }
 # `weight_g` and `baseline_hr` are no effects, but `g_adjusted` and `final HR` are.
-_QUALIFIERS = "adj|adjusted|unadjusted|crude|corrected|reported|final|pooled|value|calculated"
+_QUALIFIERS = "adj|adjusted|unadjusted|crude|corrected|reported|final|pooled|value|calculated|av|rm"
 _WHO = (
     "subject|subj|sub|participant|ppt|pp|patient|pat|person|individual|respondent|user|child"
     "|student|animal|mouse|rat|case|pair|pid|sid|uid|id|name"
+)
+
+
+_LOOKALIKE_KEYS = {
+    "subject": f"(?:{_WHO})(?:id|no|nr|num|number|code|name)?",
+    "effect": f"(?:{_QUALIFIERS})(?:{_EFFECT})|(?:{_EFFECT})(?:{_QUALIFIERS})",
+    "report": "(?:[uwzh]|chi2|chisq(?:uared?)?|[xχ]2|rho|tau)(?:value|stat|statistic|score)?",
+    # Not `stimulus_type`, which may be "related".
+    "design": "(?:is|study|statistical|stat|analysis|experimental|t|type(?:of)?|design|test)?"
+    "(?:design|type|test|method|within|between|paired|repeated|crossover|independent)"
+    "(?:subjects?|measures|used|name|design)?",
+    "df1": "n?groups|levels|k|n3",
+}
+# A header with % in it holds none of these.
+_NO_PERCENTAGES = re.compile(
+    r"(n|events)[12]?|[abcd]i|successes|trials|failures|r|r_squared|p|p_\w+"
 )
 
 
@@ -95,10 +114,19 @@ def assign(names: Sequence[str], known: Headers, chosen: Places) -> tuple[Places
     if "ai" in found and not found["ai"] and "ci" not in chosen and "ai" not in chosen:
         found["ci_text"], found["ci"] = found["ci_text"] + found["ci"], []
     if "sd1" in found:
-        for quantity, own in _arms(names, plain):
+        arms = dict(_arms(names, plain))
+        if "sd1" in arms and "mean1" not in arms:  # beside an sd, X is a mean
+            for arm in "12":
+                if any("x" in plain[index] for index in arms.get(f"events{arm}", ())):
+                    arms[f"mean{arm}"], found[f"events{arm}"] = arms.pop(f"events{arm}"), []
+        for quantity, own in arms.items():
             if quantity in found and not found[quantity]:
                 found[quantity] = own
                 found["se"] = [index for index in found["se"] if index not in own]  # meta's Se
+    if "ai" in found and all(places[cell] for cell in "abcd"):
+        found |= {f"{cell}i": places[cell] for cell in "abcd"} | {"d": []}
+    for quantity in filter(_NO_PERCENTAGES.fullmatch, found):
+        found[quantity] = [index for index in found[quantity] if "%" not in names[index]]
     named = {index for indices in found.values() for index in indices}
     for index, key in enumerate(plain):
         if index not in named and (quantity := composed(key)[0]) in found:
@@ -219,11 +247,15 @@ def _of_an_arm(name: str, key: str, usual: str) -> tuple[str, str] | None:
     return None
 
 
-def _resembled(header: str) -> Iterator[str]:
+def _resembled(header: str) -> list[str]:
     own, key = set(words(header)), normalise(header)
-    if re.fullmatch(f"(?:{_WHO})(?:id|no|nr|num|number|code|name)?", key):
-        yield "subject"
-    if re.fullmatch(f"(?:{_QUALIFIERS})(?:{_EFFECT})|(?:{_EFFECT})(?:{_QUALIFIERS})", key):
-        yield "effect"
-    elif len(own) < 8:  # or it is a sentence
-        yield from [q for q, said in _LOOKALIKE_WORDS.items() if own & set(said.split())][:1]
+    found = [
+        quantity for quantity, pattern in _LOOKALIKE_KEYS.items() if re.fullmatch(pattern, key)
+    ]
+    if len(own) < 8:  # or it is a sentence
+        found += [
+            quantity for quantity, said in _LOOKALIKE_WORDS.items() if own & set(said.split())
+        ]
+    if set(found) & set(_PARTS):  # `effect_se` is no effect
+        return found[:1]
+    return list(dict.fromkeys(found))

@@ -14,7 +14,7 @@ from evidax.tables.cells import as_labels, as_text, matches, plain
 from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
 from evidax.tables.headers import JOINED, keys
-from evidax.tables.numbers import Parsed
+from evidax.tables.numbers import Parsed, half_step
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
 
@@ -152,6 +152,17 @@ class Sheet:
             if pa.types.is_string(self.column(index).type) and np.isnan(values).any():
                 found |= matches(self.column(index), "[1-9]")
         return found
+
+    def half_step(self, quantity: str, rows: Indices, coarsest: float) -> Floats:
+        """How far rounding may have moved the values in these rows. Text keeps its last zeros."""
+        step = half_step(self.peek(quantity)[rows], coarsest)
+        for index in self.decision.columns.get(quantity, ())[:1]:
+            if pa.types.is_string((cells := self.column(index)).type):
+                decimals = pc.replace_substring_regex(cells.take(rows), r"^[^.,]*[.,]?|\D.*$", "")
+                step = np.minimum(
+                    step, 0.5 / 10.0 ** np.asarray(pc.utf8_length(decimals.fill_null("")))
+                )
+        return step
 
     def lookalikes(self, quantity: str) -> Iterator[tuple[int, Floats]]:
         """Each column with numbers whose header only resembles the quantity's."""

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
+import pyarrow as pa
 
-from evidax.tables.headers import DESIGN_HINTS
+from evidax.tables.cells import matches
 from evidax.tables.numbers import half_step
 from evidax.tables.readers.t import p_values
+from evidax.tables.readers.t.designs import hints_match
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Columns, Floats, Indices
 from evidax.vocabulary.problems import Cause
@@ -19,10 +21,10 @@ _NOT_PEARSON = Cause(
 
 def check_correlation(sheet: Sheet, columns: Columns) -> None:
     r, df = columns["r"], columns["n"] - 2
-    for hint in DESIGN_HINTS:
-        sheet.reject(
-            _NOT_PEARSON, sheet.matches(hint, "spearman|kendall|partial|(tetra|poly)choric")
-        )
+    is_other = hints_match(sheet, "spearman|kendall|partial|(tetra|poly)choric")
+    if not sheet.has("label") and pa.types.is_string(sheet.column(0).type):  # pingouin's row names
+        is_other |= matches(sheet.column(0), "^(spearman|kendall)$")
+    sheet.reject(_NOT_PEARSON, is_other)
     _require(sheet, "df", "n − 2", df)
 
     def t_of(size: Floats, rows: Indices | slice) -> Floats:

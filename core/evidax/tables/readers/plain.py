@@ -7,6 +7,7 @@ import numpy as np
 from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
 from evidax.tables.headers import PLAIN, normalise
+from evidax.tables.naming import words
 from evidax.tables.plans import Part, Plan, Request, blanked
 from evidax.tables.readers.identities import CHECKS
 from evidax.tables.readers.signs import depends_on_sign, directed, direction
@@ -58,8 +59,8 @@ def _implied(sheet: Sheet, request: Request) -> dict[str, str]:
 
 def _require_dimension(sheet: Sheet) -> None:
     """A χ² test's df is the dimension, and a t test's is not: neither it nor 1 can be assumed."""
-    names = {normalise(name) for name in (*PLAIN["df"], "df1")}
-    header = next((name for name in sheet.names if normalise(name) in names), None)
+    names = set(map(normalise, PLAIN["df"]))
+    header = next((n for n in sheet.names if normalise(n) in names or "df" in words(n)), None)
     if header and not sheet.has("dimension"):
         raise TableError(
             f"column {header!r} may be the number of tested parameters; "

@@ -53,7 +53,7 @@ def _mention_repeats(sheet: Sheet, pools: Units) -> None:
     studies, counts = repeats(within, labels)
     if (is_named & (counts > 1)).any() and sheet.has("year"):
         year = sheet.decision.columns["year"][0]
-        sheet.checked.add(year)
+        sheet.used["year"] = (year,)
         counts = repeats(studies, sheet.labels_at(year)[0])[1]
     sheet.caution(
         "Study labels repeat within a meta-analysis, and such rows count as independent",

@@ -9,6 +9,7 @@ from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Plan, Request, by_group
 from evidax.tables.readers.stacks import Stack, alike, plan_stacks
+from evidax.tables.readers.totals import reject_footers
 from evidax.tables.readers.units import front_of, read_units
 from evidax.tables.sheet import Sheet
 
@@ -37,6 +38,8 @@ def convert(sheet: Sheet, request: Request) -> Plan:
     data = np.column_stack([sheet.numbers(quantity) for quantity in ("value", *quantities)])
     complete = ~np.isnan(data).any(1)
     sheet.caution("Rows with a missing value were left out", ~complete & ~sheet.rejected)
+    if request.reading.find_totals:
+        reject_footers(sheet, studies)
     problems = by_group(sheet.problems, studies)
 
     data = data[complete][np.argsort(studies[complete], kind="stable")]

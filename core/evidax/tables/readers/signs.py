@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
+from evidax.tables.cells import are_blank
 from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
 from evidax.tables.headers import STATED_EFFECTS
@@ -54,7 +56,7 @@ def direction(sheet: Sheet) -> Floats:
 
 def signed_quantities(sheet: Sheet) -> frozenset[str]:
     """Those whose columns show, by a negative value, that they hold no magnitudes."""
-    if not sheet.has("direction"):
+    if not _may_be_directed(sheet):
         return frozenset()
     return frozenset(quantity for quantity in _SIGNED if sheet.matches(quantity, _NEGATIVE).any())
 
@@ -80,7 +82,7 @@ def directed(
     sheet: Sheet, quantity: str, effects: Floats, needs_sign: Mask | bool = True
 ) -> Floats:
     """Effects that have their own signs, unless a direction column shows them to be magnitudes."""
-    if not sheet.has("direction"):
+    if not _may_be_directed(sheet):
         return effects
     return signed(sheet, effects, False, quantity in sheet.decision.signed, needs_sign)
 
@@ -106,6 +108,21 @@ def signed(
             unsigned = unsigned | ((values > 0) & ~is_firm & ~is_own)
         unsigned = unsigned & np.isnan(sign)
         values = np.where(sign < 0, -np.abs(values), values)
+    for index in () if sheet.has("direction") else sheet.decision.lookalikes.get("direction", ()):
+        numbers, texts = sheet.labels_at(index)
+        is_upward = are_blank(texts) | np.isin(pc.utf8_lower(texts), list(_UPWARD))
+        cause = Cause(
+            "unsigned",
+            f"no value is negative, and column {sheet.names[index]!r} may hold the signs; name it "
+            "with --column direction=HEADER, or ignore it with --column direction=",
+        )
+        sheet.reject(
+            cause, needs_sign & ~is_upward[numbers] & (values > 0) & ~np.asarray(shows_sign)
+        )
     sheet.unsigned = conflicts | (unsigned & (values != 0))
     sheet.reject(_UNSIGNED, needs_sign & sheet.unsigned)
     return values
+
+
+def _may_be_directed(sheet: Sheet) -> bool:
+    return sheet.has("direction") or "direction" in sheet.decision.lookalikes

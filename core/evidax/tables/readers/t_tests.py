@@ -27,6 +27,7 @@ def decide(head: Sheet, request: Request) -> Decision:
     head.decision = conditions.with_numeric_values(head)
     routes = head.decision.routes
     if head.has("value") and (head.is_chosen("value") or not routes):
+        head.decision = subjects.with_occasions(head)
         return _of_conditions(head, request, conditions.in_rows(head, request, "long"))
     has_null = reading.null_value is not None or head.has("null_value")
     is_single = reading.design == "one-sample" or (has_null and reading.design != "independent")

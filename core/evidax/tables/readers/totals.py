@@ -6,7 +6,7 @@ import pyarrow as pa
 from evidax.tables.cells import are_blank, matches
 from evidax.tables.headers import normalise
 from evidax.tables.numbers import half_step
-from evidax.tables.readers.units import Units
+from evidax.tables.readers.units import Units, repeats
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import Cause
@@ -16,10 +16,18 @@ _TOTAL = (
     r"|(fixed|random|common)(.effects?)?|[fr]e model)"
     r"([^\pL\pN]+(effects?|estimates?|results?|models?|size|sample|meta.analysis))*"
     r"[^\pL\pN]*(\(.*)?$"
+    r"|^(\D*\b(overall|pooled|meta.analysis|weighted (mean|average))\b\D*(\(.*)?|mean|average)$"
+)
+_WHOLE_SAMPLE = r"\b(total|overall|pooled|combined|all|full|whole|entire|both|sum)\b"
+_STATISTIC = (
+    r"(?i)^\W*(mean|average|avg|median|total|sum|overall|std|st(d|andard)?.{0,2}dev\w*)s?\W*$"
 )
 _UNLIKELY = 5e-5  # the most that chance may have of making a study look so much like a total
 _POOLED_TOTAL = Cause(
     "pooled_total", "the row seems to be a total of others; if it is a study, say --no-find-totals"
+)
+_FOOTER = Cause(
+    "summary_row", "a row is a mean or a total of the others; take it out, or say --no-find-totals"
 )
 _GROUP_TOTAL = Cause(
     "group_total", "a row is the total of the other groups; take it out, or name the --conditions"
@@ -71,10 +79,25 @@ def reject_group_totals(
     if not is_sum.any():
         return
     if sheet.has("condition"):
-        is_telling = sheet.matches("condition", _TOTAL)
+        is_telling = sheet.matches("condition", _WHOLE_SAMPLE)
     else:
         is_telling = np.abs(mean - _of_the_rest(units, n * mean) / n) <= 0.01 * sd
     sheet.reject(_GROUP_TOTAL, is_sum & is_telling)
+
+
+def reject_footers(sheet: Sheet, studies: Indices) -> None:
+    """Rows such as Mean and SD, which a spreadsheet has below its observations."""
+    columns, units = sheet.decision.columns, Units(studies)
+    others = {i for q, own in columns.items() if q not in ("subject", "label") for i in own}
+    for index in {0, *columns.get("subject", ())} - others | {*columns.get("condition", ())}:
+        if not pa.types.is_string(sheet.column(index).type):
+            continue
+        numbers, texts = sheet.labels_at(index)
+        is_footer = matches(texts, _STATISTIC)[numbers]
+        is_footer |= matches(texts, "^SD$")[numbers] & units.any(matches(texts, "^M$")[numbers])
+        if is_footer.any() and len(texts) * 2 <= sheet.rows:  # "average" may be a factor's level
+            is_footer &= repeats(studies, numbers)[1] <= max(len(sheet.decision.conditions), 1)
+        sheet.reject(_FOOTER, is_footer & sheet.kept)
 
 
 def _is_marked(sheet: Sheet) -> Mask:

@@ -23,6 +23,11 @@ _LEEWAY = 0.1  # of an effect, beyond rounding
 _DOUBTFUL, _TOO_FAR = 0.5, {"t": 2.0, "means": 2.0, "counts": 0.5, "r": 0.5}
 
 _OTHER_MEASURE = Cause("measure_conflict", "the measure column names another measure")
+_SWAPPED = Cause(
+    "se_conflict",
+    "by the sample sizes, standard errors are headed as variances, or the reverse; "
+    "say --column se=HEADER or --column variance=HEADER",
+)
 _MIXED = Cause(
     "designs_mixed",
     "the meta-analysis mixes independent groups with paired or one-sample rows, whose effects are "
@@ -41,9 +46,25 @@ def check_stated(
         named = measures.named_measures(sheet)
         other = (named != measures.UNKNOWN) & (named != measures.MEASURES.index(source.measure))
         sheet.reject(_OTHER_MEASURE, other)
+    if (
+        source.measure == "d"
+        and sheet.has("n1", "n2")
+        and not {"se", "variance"} & sheet.decision.chosen
+    ):
+        _check_swap(sheet, pools, found, rows)
     may_be_anything = source.measure == "raw" and source.effect != "mean_diff"
     if sheet.decision.form != "review" and not may_be_anything:
         _check_against_data(sheet, pools, converter, source, found, rows)
+
+
+def _check_swap(sheet: Sheet, pools: Units, found: Effects, rows: Mask) -> None:
+    """A standard error may be far from that of the sizes, but not its square or its root."""
+    n1, n2 = sheet.peek("n1"), sheet.peek("n2")
+    usual = np.sqrt(1 / n1 + 1 / n2 + found.effect**2 / (2 * (n1 + n2)))
+    compared = rows & sheet.kept & (usual < 0.6) & (found.se > 0)
+    swapped = [np.abs(x / usual - 1) < _LEEWAY for x in (found.se**2, np.sqrt(found.se))]
+    count = pools.sum(compared)
+    sheet.reject(_SWAPPED, (count > 1) & (pools.sum(compared & np.any(swapped, 0)) > 0.8 * count))
 
 
 def _check_against_data(
@@ -84,12 +105,12 @@ def check_computed(
     scored = rows & sheet.kept & ~np.isnan(found.effect) & ~sheet.rejected
     independent = np.asarray(found.independent)
     sheet.refuse(_MIXED, pools.any(scored & independent) & pools.any(scored & ~independent))
-    if source.route == "r":
+    is_replaced = _replaces_a_stated_effect(sheet, pools, source)
+    if source.route == "r" and not is_replaced.any():  # or p is that effect's
         n = sheet.peek("n" if sheet.has("n") else "n1")
         identities.check_correlation(sheet, {"r": sheet.peek("r"), "n": n})
 
     others = list(_errors_of_other_effects(sheet, converter, source, found))
-    is_replaced = _replaces_a_stated_effect(sheet, pools, source)
     link = _LINKS.get(source.measure)
     if sheet.decision.form != "review":
         uncertainty.check_computed(sheet, ~is_replaced, found.effect, found.se, link, *others)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evidax.tables.decision import Source
+from evidax.tables.naming import words
 from evidax.tables.readers.effects import measures
 from evidax.tables.readers.effects.counts import events_of
 from evidax.tables.readers.effects.measures import (
@@ -29,6 +30,7 @@ from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Indices, Mask
 from evidax.vocabulary.problems import Cause
 
+_CHANGE = {"change", "diff", "difference", "gain", "pre", "post", "baseline"}
 _IN_WORDS = {
     UNKNOWN: "unlogged ratios",
     RAW: "raw mean differences",
@@ -183,7 +185,8 @@ class Chooser:
     def _doubt_correlations(self, rows: Mask) -> None:
         sheet = self._sheet
         means, sds = (list(sheet.lookalikes(quantity)) for quantity in ("mean", "sd"))
-        if len(means) > 1 and sds:
+        is_of_change = any(_CHANGE & {*words(sheet.names[index])} for index, _ in means)
+        if is_of_change or (len(means) > 1 and sds):
             cause = Cause(
                 "measure_unclear",
                 f"beside {sheet.names[means[0][0]]!r}, {sheet.header('r')!r} may be the "

@@ -1,5 +1,6 @@
 """The conditions of an experiment: the form that the table has them in, and their order."""
 
+import itertools
 import re
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from evidax.tables import naming
 from evidax.tables.cells import are_blank, matches
 from evidax.tables.decision import Decision, Survey
+from evidax.tables.errors import TableError
 from evidax.tables.plans import Request, first_rows
 from evidax.tables.readers.units import repeats
 from evidax.tables.sheet import Sheet
@@ -17,6 +19,10 @@ from evidax.vocabulary.columns import Indices
 from evidax.vocabulary.problems import ArgumentError, Cause
 
 _NO_CONDITION = Cause("condition_missing", "a row does not say which group it belongs to")
+_NULL = Cause(
+    "condition_unclear", "null may be a condition or a gap; name the conditions with --conditions"
+)
+_MOST_RATINGS = 20
 _ALIKE = Cause(
     "condition_unclear",
     "two conditions differ only in letter case, a full stop or their encoding; "
@@ -29,6 +35,10 @@ def with_numeric_values(head: Sheet) -> Decision:
     own = head.decision.columns.get("value", ())
     if head.is_chosen("value"):
         return head.decision
+    if not head.has("n") and head.has("mean", "sd", "frequency"):  # as pandas describes groups
+        head.decision = head.decision.with_columns(
+            n=head.decision.columns["frequency"], frequency=()
+        )
     texts = [i for i in own if np.isnan(head.glance(i)).all() and _has_words(head, i)]
     return head.decision.with_columns(value=tuple(index for index in own if index not in texts))
 
@@ -55,6 +65,7 @@ def in_rows(head: Sheet, request: Request, form: str) -> Decision:
     decision = replace(head.decision, form=form, unit="study", conditions=conditions)  # type: ignore[arg-type]
     if form == "long":
         request.forbid("the observations are counted", "n")
+        _require_no_frequencies(head)
     else:
         request.forbid("the rows are groups", "average")
     return decision
@@ -81,7 +92,7 @@ def first_appearances(sheet: Sheet, places: Indices | None) -> dict[str, int]:
     if not sheet.has("condition"):
         return {}
     numbers, texts = sheet.labels("condition")
-    filled, rows = ~are_blank(texts), first_rows(numbers)
+    filled, rows = ~are_blank(texts) | matches(texts, "(?i)^null$"), first_rows(numbers)
     rows = (rows if places is None else places[rows])[filled]
     return dict(zip(texts.filter(filled).to_pylist(), rows.tolist(), strict=True))
 
@@ -111,13 +122,32 @@ def read_conditions(sheet: Sheet, request: Request, studies: Indices) -> Indices
     sheet.note("Rows of other conditions were left out", (conditions < 0) & ~blank)
     sheet.leave_out(_NO_CONDITION, conditions < 0)
 
-    folded = pc.utf8_lower(pc.utf8_rtrim(pc.utf8_normalize(texts, "NFKC"), ".")).dictionary_encode()
+    if not request.reading.conditions:
+        sheet.reject(_NULL, matches(texts, "(?i)^null$")[numbers])
+    folded = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+    folded = pc.replace_substring_regex(folded, r"\.0*$", "").dictionary_encode()
     if len(folded.dictionary) < len(texts) and not request.reading.conditions:
         is_genotype = matches(folded.dictionary, r"^(aa|bb|rr|tt|ww)+$")  # AA, Aa and aa
         kinds = np.asarray(folded.indices, np.intp)[numbers]
         alike = repeats(studies, kinds)[1] > repeats(studies, numbers)[1]
         sheet.reject(_ALIKE, alike & ~is_genotype[kinds] & sheet.kept)
     return conditions
+
+
+def _require_no_frequencies(head: Sheet) -> None:
+    """A frequency table has each of a few values once in each condition, with its count."""
+    quantity = next(filter(head.has, ("frequency", "n")), None)
+    if quantity is None or head.is_ignored("frequency") or len(head.decision.columns["value"]) > 1:
+        return
+    keys = [head.decision.columns.get(q, ()) for q in ("study", "condition", "value")]
+    is_each_once = len(head.labels_at(*itertools.chain(*keys))[1]) == head.rows
+    counts, values = head.peek(quantity), head.peek("value")
+    are_few = len(np.unique(values)) <= _MOST_RATINGS and not (values % 0.5 > 0).any()
+    if is_each_once and are_few and (counts > 1).any() and not (counts % 1 > 0).any():
+        raise TableError(
+            f"column {head.header(quantity)!r} may say how often each value occurred; give a row "
+            "for each observation, or each group's mean and sd, or say --column frequency="
+        )
 
 
 def _has_words(head: Sheet, index: int) -> bool:

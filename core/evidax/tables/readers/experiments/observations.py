@@ -9,6 +9,7 @@ from evidax.tables.cells import are_blank
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Request, first_rows
 from evidax.tables.readers.experiments.conditions import read_conditions
+from evidax.tables.readers.totals import reject_footers
 from evidax.tables.readers.units import repeats
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Indices, Mask
@@ -73,6 +74,8 @@ def read_observations(sheet: Sheet, request: Request, studies: Indices) -> Obser
     else:
         conditions = read_conditions(sheet, request, studies)
         values, rows = sheet.numbers("value", sheet.kept), np.arange(sheet.rows)
+    if request.reading.find_totals:
+        reject_footers(sheet, studies)
     subjects = _subjects(sheet, studies)
     is_single = any(pa.types.is_float32(sheet.column(index).type) for index in columns)
     noise = _ROUNDING_UNITS * np.finfo(np.float32 if is_single else float).eps * np.abs(values) / 2

@@ -1,5 +1,6 @@
 """Who each observation is from. Repeated measures must not count as independent ones."""
 
+import itertools
 import re
 from collections import Counter
 
@@ -7,33 +8,36 @@ import numpy as np
 import pyarrow as pa
 
 from evidax.tables import naming
-from evidax.tables.cells import are_blank
+from evidax.tables.cells import are_blank, matches
 from evidax.tables.decision import Decision, Survey
 from evidax.tables.errors import TableError
-from evidax.tables.readers.units import repeats
+from evidax.tables.readers.units import Units, repeats
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Indices, Mask
 
 _NO_SUBJECTS = {"year", "age", "date", "note", "notes", "comment", "comments", "trial", "order"}
-_OCCASION = r"(pre|post|before|after|baseline|follow.?up|(t|time|week|day|visit|session).?\d+)"
+_OCCASION = (
+    r"(?i)^(pre|post|before|after|baseline|follow.?up|(t|time|week|day|visit|session).?\d+)"
+    r"(.?(test|treatment|intervention|training|therapy|op|score))?$"
+)
 _PAIRED_SHARE = 0.7  # of the rows; a few subjects may lack a condition
 _FEWEST_SUBJECTS, _FEWEST_WITH_TRIALS = 3, 6  # fewer levels are those of a factor, such as sex
 
 
-def repeating_columns(sheet: Sheet) -> Counter[int]:
+def repeating_columns(sheet: Sheet) -> tuple[Counter[int], Counter[int]]:
     """For each column that may identify subjects, the rows in which it behaves as if it did.
 
     Where the header says so, any repeat within a study counts. Any other column must name each
-    of its values equally often in each condition that has it.
+    of its values equally often in each condition that has it; or, which is counted apart, name
+    them several times, each in one condition alone or under a header with `id` in it.
     """
     decision = sheet.decision
     if decision.form != "long" or "subject" in decision.chosen:
-        return Counter()
-    studies, counts = sheet.labels("study")[0], Counter[int]()
+        return Counter(), Counter()
+    studies, counts, nested = sheet.labels("study")[0], Counter[int](), Counter[int]()
     cells = studies
     if sheet.has("condition"):
-        conditions, labels = sheet.labels("condition")
-        cells = studies * len(labels) + conditions
+        conditions = sheet.labels("condition")[0]
+        cells = repeats(studies, conditions)[0]
     for index in _candidates(sheet):
         numbers, texts = sheet.labels_at(index)
         if len(texts) == sheet.rows:
@@ -42,9 +46,17 @@ def repeating_columns(sheet: Sheet) -> Counter[int]:
         subjects, in_study = repeats(studies, numbers)
         if index in _by_header(decision):
             counts[index] = int(np.sum(named & (in_study > 1)))
-        elif sheet.has("condition") and len(texts) >= _FEWEST_SUBJECTS:
-            counts[index] = int(np.sum(named & _crosses(cells, subjects, in_study)))
-    return +counts
+        elif len(texts) >= _FEWEST_SUBJECTS:
+            units, in_cell = Units(cells), repeats(cells, subjects)[1]
+            levels, crosses = units.sum(1 / in_cell), in_study > in_cell
+            is_even = np.abs(in_cell * levels - units.sum(np.ones(sheet.rows))) < 0.5
+            fewest = np.where(in_cell == 1, _FEWEST_SUBJECTS, _FEWEST_WITH_TRIALS) - 0.5
+            counts[index] = int(np.sum(named & crosses & is_even & (levels > fewest)))
+            is_apart = ~Units(studies).any(named & crosses) & sheet.has("condition")
+            is_apart &= levels > _FEWEST_SUBJECTS - 0.5
+            is_id = "id" in naming.words(sheet.names[index]) and levels > _FEWEST_WITH_TRIALS - 0.5
+            nested[index] = int(np.sum(named & (in_cell > 1) & (is_apart | is_id)))
+    return +counts, +nested
 
 
 def settled(decision: Decision, surveyed: Survey) -> Decision:
@@ -53,9 +65,9 @@ def settled(decision: Decision, surveyed: Survey) -> Decision:
         return decision
     by_header = _by_header(decision)
     found = [index for index in by_header if surveyed.repeating[index]]
-    if not found and decision.design != "independent":
+    for counts in [surveyed.repeating] * (decision.design != "independent") + [surveyed.nested]:
         least = _PAIRED_SHARE * surveyed.rows
-        found = sorted(index for index, rows in surveyed.repeating.items() if rows >= least)
+        found = found or sorted(index for index, rows in counts.items() if rows >= least)
     if len(found) > 1 and decision.design == "paired":
         first, second = (decision.headers[index] for index in found[:2])
         raise TableError(
@@ -72,14 +84,24 @@ def with_named_subject(decision: Decision) -> Decision:
     return decision.with_columns(subject=own if is_settled else _by_header(decision)[:1])
 
 
+def with_occasions(head: Sheet) -> Decision:
+    """A column of pre and post holds the conditions, whatever its header."""
+    if (
+        head.has("condition")
+        or head.is_ignored("condition")
+        or head.decision.design == "one-sample"
+    ):
+        return head.decision
+    found = (i for i in _candidates(head) if matches(head.labels_at(i)[1], _OCCASION).sum() > 1)
+    return head.decision.with_columns(condition=tuple(itertools.islice(found, 1)))
+
+
 def require_design_of_occasions(sheet: Sheet) -> None:
     """Conditions such as pre and post are seldom those of different subjects."""
     decision = sheet.decision
     if decision.design or _by_header(decision) or "subject" in decision.chosen:
         return
-    occasions = [
-        c for c in decision.conditions[:20] if re.fullmatch(f"(?i){_OCCASION}(.?test)?", c)
-    ]
+    occasions = [label for label in decision.conditions[:20] if re.match(_OCCASION, label)]
     if len(occasions) > 1:
         raise TableError(
             f"{occasions[0]!r} and {occasions[1]!r} may be measurements of the same subjects; give "
@@ -106,13 +128,3 @@ def _candidates(sheet: Sheet) -> list[int]:
 
 def _is_measured(cells: pa.Array) -> bool:
     return pa.types.is_floating(cells.type) and bool((cells.to_numpy(False) % 1 > 0).any())
-
-
-def _crosses(cells: Indices, subjects: Indices, in_study: Indices) -> Mask:
-    """The rows whose value is in other conditions too, and as rare in its own as all others are."""
-    cell_numbers, cell_sizes = repeats(cells, np.zeros_like(cells))
-    in_cell = repeats(cell_numbers, subjects)[1]
-    levels = np.bincount(cell_numbers, 1 / in_cell)[cell_numbers]
-    is_even = np.abs(in_cell * levels - cell_sizes) < 0.5
-    enough = levels > np.where(in_cell == 1, _FEWEST_SUBJECTS, _FEWEST_WITH_TRIALS) - 0.5
-    return np.asarray((in_study > in_cell) & is_even & enough)

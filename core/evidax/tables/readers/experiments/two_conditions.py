@@ -18,6 +18,9 @@ from evidax.vocabulary.problems import Cause
 _NOT_TWO = Cause(
     "not_two_conditions", "a t test compares two conditions; choose them with --conditions"
 )
+_TWO_VALUES = Cause(
+    "n1_too_small", "each condition has one value; if those are means, say --column mean=HEADER"
+)
 _NO_VARIANCE = Cause("sd_not_positive", "the observations, or their differences, have no variance")
 
 
@@ -57,6 +60,7 @@ def read_tests(sheet: Sheet, request: Request, studies: Indices) -> Tests:
     require_design_of_occasions(sheet)
     sheet.note("Design: independent groups")
     (n1, n2), (mean1, mean2), (sd1, sd2) = (np.append(x, np.nan)[both] for x in summary.moments)
+    sheet.reject(_TWO_VALUES, (n1 + n2 == 2)[studies])
     spread = pooled_sd(n1, sd1, n2, sd2)
     sheet.reject(_NO_VARIANCE, (spread == 0)[studies])
     return Tests((mean1 - mean2 - null) / spread / np.sqrt(1 / n1 + 1 / n2), n1, n2, labels)

@@ -7,9 +7,10 @@ from functools import partial
 
 import numpy as np
 
+from evidax.tables.cells import as_text, matches
 from evidax.tables.layouts import DesignReading
 from evidax.tables.numbers import half_step
-from evidax.tables.readers.t.designs import NOT_A_T_TEST, Samples
+from evidax.tables.readers.t.designs import NOT_A_T_TEST, Samples, hints_match, is_pre_post
 from evidax.tables.readers.t.found import Found
 from evidax.tables.readers.t.reports import reject_unnamed
 from evidax.tables.sheet import Sheet
@@ -25,11 +26,13 @@ _PAIRED_NEEDS_MORE = Cause(
 _NEEDS_DESIGN = Cause(
     "design_missing", "with one n, this row's numbers need a --design or --equal-groups"
 )
-_UNKNOWN_TAILS = Cause("tails_unknown", "the row does not say clearly whether p is one-sided")
+_UNKNOWN_TAILS = Cause(
+    "tails_unknown", "the row does not say clearly whether p is one-sided; add a tails column"
+)
 NO_NULL = Cause(
     "null_value_missing",
-    "a one-sample mean needs the value it is tested against: --null-value. For two groups, name "
-    "the condition's column or, to pool them, put both in one row as mean1 and mean2",
+    "for two groups, name their column with --column condition=HEADER or, in a meta-analysis, put "
+    "both in one row; one sample needs the value that its mean is tested against: --null-value",
 )
 _WHOSE_NULL = Cause(
     "null_value_unclear",
@@ -69,7 +72,7 @@ def _from_means(sheet: Sheet, samples: Samples, reading: DesignReading) -> Found
     from_r = np.sqrt(sd1**2 + sd2**2 - 2 * r * sd1 * sd2)
     spread = np.where(lacks_sd, from_r, np.where(pairs, of_differences, spread))
     sheet.reject(BAD_SD, pairs & (spread <= 0))
-    if not _is_pre_post(sheet):
+    if not is_pre_post(sheet):
         sheet.reject(_NEEDS_DESIGN, lacks_sd & ~np.isnan(mean2) & ~samples.paired)
     sheet.reject(_PAIRED_NEEDS_MORE, lacks_sd & np.isnan(spread) & ~np.isnan(sd1))
 
@@ -80,12 +83,15 @@ def _from_means(sheet: Sheet, samples: Samples, reading: DesignReading) -> Found
     t = (np.where(single, mean1, difference) - null) / spread * root
 
     def rounding(rows: Indices) -> Floats:
-        def steps(*columns: Floats) -> Floats:
-            return np.asarray(sum(half_step(column[rows], 0.5) for column in columns))
+        def step(*quantities: str) -> Floats:
+            """A row's means are printed alike, and so are its sds."""
+            steps = np.array([sheet.half_step(quantity, rows, 0.5) for quantity in quantities])
+            known = ~np.isnan([sheet.peek(quantity)[rows] for quantity in quantities])
+            return np.asarray(steps.min(0, initial=0.5, where=known))
 
-        of_mean = steps(mean1, mean2, np.where(lacking, difference, np.nan))
+        of_mean = np.where(lacking[rows], 1, 2) * step("mean1", "mean2", "mean", "mean_diff")
         of_r = np.nan_to_num(half_step(r[rows]) * (sd1 * sd2 / spread)[rows])
-        of_sd = np.where(pairs[rows], 1, 0.5) * steps(sd1, sd2, of_differences) + of_r
+        of_sd = np.where(pairs[rows], 2, 1) * step("sd1", "sd2", "sd", "sd_diff") + of_r
         return np.asarray((of_mean * root[rows] + of_sd * np.abs(t[rows])) / spread[rows])
 
     return Found(t, rounding)
@@ -93,10 +99,6 @@ def _from_means(sheet: Sheet, samples: Samples, reading: DesignReading) -> Found
 
 def pooled_sd(n1: Floats, sd1: Floats, n2: Floats, sd2: Floats) -> Floats:
     return np.asarray(np.sqrt(((n1 - 1) * sd1**2 + (n2 - 1) * sd2**2) / (n1 + n2 - 2)))
-
-
-def _is_pre_post(sheet: Sheet) -> bool:
-    return sheet.has("mean2") and bool(re.search("(?i)pre|before", sheet.header("mean2")))
 
 
 def _null_value(sheet: Sheet, reading: DesignReading, single: Mask, compared: Mask) -> Floats:
@@ -150,7 +152,13 @@ def _from_p(sheet: Sheet, samples: Samples, reading: DesignReading) -> Found:
     p, one_sided = read_p(sheet)
     rows = ~np.isnan(p)
     reject_unnamed(sheet, rows)  # the p beside χ² or W is not that of a t test
-    sheet.reject(NOT_A_T_TEST, rows & sheet.matches("test", r"correlation|regression|anc?ova"))
+    sheet.reject(NOT_A_T_TEST, rows & hints_match(sheet, r"correlation\b|regression|anc?ova"))
+    for index, other in sheet.lookalikes("report"):
+        cause = Cause(
+            "not_a_t_test",
+            f"p may be that of {sheet.names[index]!r}; if it is a t test's, say --column report=",
+        )
+        sheet.reject(cause, rows & ~np.isnan(other))
     sheet.reject(_INEXACT_P, rows & sheet.matches("p_relation", "[<>≤≥]|ns"))
     sheet.reject(_BAD_P, (p <= 0) | (p > 1))
     sheet.note("p is taken as two-sided", rows & ~one_sided & ~sheet.rejected)
@@ -163,7 +171,12 @@ def read_p(sheet: Sheet) -> tuple[Floats, Mask]:
     p = sheet.numbers("p")
     spare = np.isnan(p)
     tails = sheet.classify("tails", count_tails)
-    sheet.reject(_UNKNOWN_TAILS, ~spare & np.isnan(tails))
+    elsewhere = hints_match(sheet, r"(one|1).?(tail|sided)")
+    for index in sheet.decision.lookalikes.get("tails", ()):
+        elsewhere |= matches(as_text(sheet.column(index)), r"(?i)true|yes|one|1")
+    sheet.reject(
+        _UNKNOWN_TAILS, ~spare & (np.isnan(tails) | (elsewhere & (not sheet.has("tails"))))
+    )
     return np.where(spare, sheet.numbers("p_one_sided", spare), p), spare | (tails == 1)
 
 

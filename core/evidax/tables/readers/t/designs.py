@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from evidax.tables.cells import matches
 from evidax.tables.headers import DESIGN_HINTS, normalise
 from evidax.tables.layouts import Design, DesignReading
+from evidax.tables.naming import words
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.problems import Cause
@@ -35,6 +37,8 @@ _WORDINGS = (
     (_UNSTATED, r"^(|na|n/a)$"),
 )
 _ANY_WORDING = "|".join(words for _, words in _WORDINGS[:-1]).replace(r"\b", "")
+_YES, _NO = "^(true|yes|y|1)$", "^(false|no|n|0)$"
+_EARLIER = {"pre", "pretest", "before", "mpre", "meanpre"}
 _MOST_SIZES = 12  # of the unread ones, whose pairs are all tried
 
 WELCH = Cause("welch_df", "the df or the test's name is Welch's; this model needs Student's t")
@@ -48,6 +52,9 @@ DF_MISMATCH = Cause("df_mismatch", "df does not fit the sample sizes and the des
 NO_N2 = Cause("n2_missing", "independent groups need both sizes, n1 and n2, or --equal-groups")
 _MAY_BE_TOTAL = Cause(
     "design_missing", "n may be the total of two groups; say --equal-groups, or the --design"
+)
+_MAY_BE_PAIRS = Cause(
+    "design_missing", "the row has two sizes, and other columns suggest pairs; give the --design"
 )
 _SHARED_N = Cause("design_missing", "n, n1 and n2 are equal, as with pairs; give the --design")
 _N_UNCLEAR = Cause("n_unclear", "n beside n2 may be the total; name n1 with --column n1=HEADER")
@@ -92,6 +99,7 @@ def read_samples(
     _check_hints(sheet, independent, is_inferred=unstated)
     assumed = unstated & (not reading.equal_groups) & (True if df is None else np.isnan(df))
     _check_unread_sizes(sheet, assumed & ~second, n1)
+    _check_signs_of_pairs(sheet, assumed & second, n1, n2)
     sheet.caution(
         "Paired rows where n2 differs from n1 count n1 pairs", paired & second & (n1 != n2)
     )
@@ -106,7 +114,7 @@ def read_samples(
 
 def reject_other_tests(sheet: Sheet) -> None:
     """Rows that call themselves Welch's test, or another test than t."""
-    wordings = [hint for _, hint in _hints(sheet)]
+    wordings = [hint for *_, hint in _hints(sheet)]
     if sheet.has("design"):
         wordings.append(sheet.classify("design", _meaning))
     for wording in wordings:
@@ -122,6 +130,8 @@ def _sizes(
     if sheet.has("n_per_group"):
         each = sheet.numbers("n_per_group", count=True)
         n1, n2 = (np.where(np.isnan(own), each, own) for own in (n1, n2))
+    if sheet.has("n2") and np.isnan(n2).any() and not reading.equal_groups:
+        sheet.reject(NO_N2, (design == _UNSTATED) & sheet.matches("n2", r"^\s*(nr|#n/a)\s*$"))
     n2 = np.where(np.isnan(n2), 0, n2)
     if not (sheet.has("n") or reading.equal_groups):
         return n1, n2
@@ -167,33 +177,81 @@ def _stated_design(sheet: Sheet, given: Design | None) -> Floats:
     return np.where(silent, _CODES[given], stated)
 
 
-def _hints(sheet: Sheet) -> Iterator[tuple[str, Floats]]:
-    for quantity in DESIGN_HINTS:
-        is_flag = quantity == "paired"
-        if sheet.has(quantity) and (is_flag or _mentions_a_design(sheet, quantity)):
-            yield quantity, sheet.classify(quantity, _meaning_of_flag if is_flag else _meaning)
+def is_pre_post(sheet: Sheet) -> bool:
+    return sheet.has("mean2") and not _EARLIER.isdisjoint(words(sheet.header("mean2")))
 
 
-def _mentions_a_design(sheet: Sheet, quantity: str) -> bool:
-    texts = sheet.labels_at(sheet.decision.columns[quantity][0])[1]
-    return bool(matches(texts, f"(?i){_ANY_WORDING}").any())
+def hints_match(sheet: Sheet, pattern: str) -> Mask:
+    found = np.zeros(sheet.rows, bool)
+    for _, index in _hint_columns(sheet):
+        numbers, texts = sheet.labels_at(index)
+        found |= matches(texts, f"(?i){pattern}")[numbers]
+    return found
+
+
+def _hint_columns(sheet: Sheet) -> Iterator[tuple[str, int]]:
+    """With the quantity by which each can be ruled out."""
+    columns = sheet.decision.columns
+    yield from ((q, index) for q in DESIGN_HINTS for index in columns.get(q, ()))
+    yield from (("design", index) for index in sheet.decision.lookalikes.get("design", ()))
+
+
+def _hints(sheet: Sheet) -> Iterator[tuple[str, int, Floats]]:
+    """The design that each such column suggests. Under a header like `paired`, yes or no does."""
+    for quantity, index in _hint_columns(sheet):
+        if pa.types.is_floating(sheet.column(index).type) and quantity == "design":
+            continue
+        numbers, texts = sheet.labels_at(index)
+        headed = _meaning(sheet.names[index].casefold())
+        is_flag = (
+            headed in (_PAIRED, _INDEPENDENT) and matches(texts, f"(?i){_YES}|{_NO}|^(na)?$").all()
+        )
+        if is_flag:
+            opposite = _PAIRED + _INDEPENDENT - headed
+            codes = np.select([matches(texts, f"(?i){p}") for p in (_YES, _NO)], [headed, opposite])
+        else:
+            codes, telling = np.zeros(len(texts)), matches(texts, f"(?i){_ANY_WORDING}")
+            codes[telling] = [
+                _meaning(text.casefold()) for text in texts.filter(telling).to_pylist()
+            ]
+        if codes.any():
+            sheet.checked.add(index)
+            yield quantity, index, codes[numbers]
 
 
 def _check_hints(sheet: Sheet, independent: Mask, is_inferred: Mask) -> None:
     """A column like `test` may name a task, so it sets no design; but it can cast doubt on one."""
-    for quantity, hint in _hints(sheet):
+    for quantity, index, hint in _hints(sheet):
         single = (hint == _PAIRED) | (hint == _ONE_SAMPLE)
         cause = Cause(
             "design_conflict",
-            f"column {sheet.header(quantity)!r} suggests another design than the sizes do; "
+            f"column {sheet.names[index]!r} suggests another design than the sizes do; "
             f"give the design, or ignore that column with --column {quantity}=",
         )
         sheet.reject(cause, is_inferred & np.where(independent, single, hint == _INDEPENDENT))
 
 
+def _check_signs_of_pairs(sheet: Sheet, assumed: Mask, n1: Floats, n2: Floats) -> None:
+    """Where two sizes are all that speaks for independent groups."""
+    paired = np.full(sheet.rows, is_pre_post(sheet))
+    for quantity in filter(sheet.has, ("sd_diff", "dz")):
+        paired |= ~np.isnan(sheet.peek(quantity))
+    if sheet.has("r", "mean1", "mean2", "sd1", "sd2"):  # unless r is the effect itself
+        mean1, mean2, sd1, sd2, r = map(sheet.peek, ("mean1", "mean2", "sd1", "sd2", "r"))
+        effect = np.abs(mean1 - mean2) / np.sqrt((mean1 - mean2) ** 2 + 2 * (sd1**2 + sd2**2))
+        paired |= (n1 == n2) & (np.abs(np.abs(r) - effect) > 0.03)
+    sheet.reject(_MAY_BE_PAIRS, assumed & paired)
+
+
 def _check_unread_sizes(sheet: Sheet, assumed: Mask, n: Floats) -> None:
     """Two further sizes that add up to n may be those of the groups that were compared."""
     sizes = list(itertools.islice(sheet.lookalikes("n"), _MOST_SIZES)) if assumed.any() else []
+    for index, size in sizes:
+        if re.search("(?i)control|ctrl|placebo|^n.?0$", sheet.names[index]):
+            message = (
+                f"{sheet.names[index]!r} may be n2; say --column n2=HEADER, or give the --design"
+            )
+            sheet.reject(Cause("n_unclear", message), assumed & (size > 0))
     for (first, one), (second, other) in itertools.combinations(sizes, 2):
         cause = Cause(
             "n_unclear",
@@ -201,10 +259,6 @@ def _check_unread_sizes(sheet: Sheet, assumed: Mask, n: Floats) -> None:
             "name them with --column n1=HEADER and --column n2=HEADER, or give the --design",
         )
         sheet.reject(cause, assumed & (one + other == n) & (one > 0) & (other > 0))
-
-
-def _meaning_of_flag(text: str) -> int:
-    return _PAIRED if text in ("true", "yes", "1") else _meaning(text)
 
 
 def _meaning(text: str) -> int:

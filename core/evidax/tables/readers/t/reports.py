@@ -11,7 +11,7 @@ from evidax.tables.cells import are_blank, characters, matches
 from evidax.tables.decision import Decision
 from evidax.tables.headers import normalise
 from evidax.tables.numbers import half_step, tidy
-from evidax.tables.readers.t.designs import NOT_A_T_TEST, WELCH
+from evidax.tables.readers.t.designs import NOT_A_T_TEST, WELCH, hints_match
 from evidax.tables.readers.t.found import Found
 from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Indices, Mask
@@ -86,6 +86,8 @@ def stated(sheet: Sheet, quantity: str) -> Found:
     cells, df = sheet.cells(quantity), None
     is_t, is_f = (sheet.matches("statistic_name", name) for name in (_T, _F))
     df1 = np.full(sheet.rows, np.nan)
+    if quantity == "report":
+        is_t |= hints_match(sheet, r"\bt.?test|^student")
     is_named = is_t | is_f if quantity == "report" else np.ones(sheet.rows, bool)
     if quantity != "report":
         if quantity != "f" and is_f.any():
@@ -198,6 +200,14 @@ def _require_one_numerator_df(sheet: Sheet, rows: Mask, df1: Floats, df: Floats 
         df1 = np.where(lacking, sheet.numbers("df1", lacking), df1)
     else:
         sheet.reject(_NUMERATOR_DF, lacking & (df is None) & (sheet.peek("df") == 1))
+        for index, values in sheet.lookalikes("df1"):
+            cause = Cause(
+                "df_unclear",
+                f"column {sheet.names[index]!r} suggests that F compares over two groups; name "
+                "the numerator's df with --column df1=HEADER, or say --column df1= if it is 1",
+            )
+            is_two = (values == 1) | ((values == 2) & ("df" not in sheet.names[index].lower()))
+            sheet.reject(cause, lacking & ~np.isnan(values) & ~is_two)
         sheet.caution("F is taken to have one numerator df", lacking)
         df1 = np.where(lacking, 1, df1)
     sheet.reject(_NOT_ONE_DF, rows & (df1 != 1))

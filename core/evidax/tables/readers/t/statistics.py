@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from evidax.tables.decision import Decision
+from evidax.tables.headers import normalise
 from evidax.tables.layouts import DesignReading
 from evidax.tables.plans import Request
 from evidax.tables.readers import signs
@@ -24,10 +25,14 @@ from evidax.tables.sheet import Sheet
 from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.problems import Cause
 
+_NOR_RAW = ", nor for observations (value, or a column for each of --conditions A,B)"
+_NO_EFFECT_SIZE = 5  # a whole number of this size is no d
+
 
 def with_routes(head: Sheet, *, effects_first: bool = False) -> Decision:
     """What is stated comes first: a statistic for a test, and an effect for pooling effects."""
     head.decision = reports.with_statistic_names(head)
+    head.decision = _without_namesakes(head)
     routes = (*filter(head.has, STATED), *conversions.possible(head))
     if effects_first:
         routes = tuple(sorted(routes, key=lambda route: route not in EFFECT_ROUTES))
@@ -37,7 +42,9 @@ def with_routes(head: Sheet, *, effects_first: bool = False) -> Decision:
 def require_usable(head: Sheet, request: Request) -> None:
     """For tables whose only way to a result is by t."""
     if not head.decision.routes:
-        raise head.lacks("t, nor for means and sds, d, F or p")
+        raise head.lacks(
+            "t, nor for means and sds, d, F or p" + _NOR_RAW * ("value" in request.layout.headers)
+        )
     if "means" not in head.decision.routes:
         request.forbid("the table has no means to compare with it", "null_value")
     if head.has("n1", "n2") and (head.glance(head.decision.columns["n2"][0]) > 0).all():
@@ -98,6 +105,19 @@ def read_t(
     return t, samples
 
 
+def _without_namesakes(head: Sheet) -> Decision:
+    """`d` may hold days or deaths, and the F that SPSS prints before `Sig.` is Levene's."""
+    unnamed: dict[str, tuple[int, ...]] = {}
+    for quantity in {"d", "g"} - head.decision.chosen:
+        values = head.peek(quantity)
+        if not (values % 1 > 0).any() and (np.abs(values) >= _NO_EFFECT_SIZE).any():
+            unnamed[quantity] = ()
+    if head.has("t", "f") and not head.is_chosen("f"):
+        following = head.names[head.decision.columns["f"][0] + 1 :][:1]
+        unnamed |= {"f": ()} if list(map(normalise, following)) == ["sig"] else {}
+    return head.decision.with_columns(**unnamed)
+
+
 def _degrees_of_freedom(sheet: Sheet, attempts: dict[str, Attempt]) -> Floats | None:
     df = sheet.numbers("df") if sheet.has("df") else None
     if df is not None and sheet.has("statistic_name", "df1"):  # some put a t's only df first
@@ -115,7 +135,10 @@ def _without_sizes(sheet: Sheet, df: Floats | None) -> Samples:
     """For an analysis that needs df alone, or rows that have neither."""
     nowhere = np.zeros(sheet.rows, bool)
     if df is None:
-        df, wanted = np.full(sheet.rows, np.nan), "the sample size (n, or n1 and n2; or say --n)"
+        df, wanted = (
+            np.full(sheet.rows, np.nan),
+            "the sample size (n, n1 and n2, or df; or say --n)",
+        )
         sheet.refuse(Cause("n1_missing", str(sheet.lacks(wanted))), ~nowhere)
     sheet.reject(WELCH, np.floor(df) < df)
     return Samples(df + 1, np.zeros(sheet.rows), nowhere, nowhere, nowhere)
