@@ -74,6 +74,13 @@ def test_the_summary_accounts_for_each_column_and_holds_the_decision():
         ("ttest", "p,n,one_tailed\n.04,20,TRUE", {}, "tails_unknown"),
         ("ttest", "statistic,df,n,method\n2,19,20,Paired t-test", {}, "ok"),
         ("ttest", "F,Sig.,t,df,n1,n2\n.07,.80,2.5,38,20,20", {}, "ok"),
+        ("ttest", "t,N,Samples\n2,40,between-subjects", {}, "design_conflict"),
+        ("ttest", "t,n1,n2,prime_type\n2,20,20,related", {}, "ok"),
+        ("ttest", "t,N,df_t\n2,40,38", {}, "n2_missing"),
+        ("ttest", "t,n_pre,n_post\n2,40,40", {}, "design_missing"),
+        (META, "d,se,p\n.4,.04,.046\n.3,.01,.003", {}, "p_conflict"),
+        (META, "d,se,p\n.4,.2,.06\n.3,.1,.002", {}, "ok"),
+        (META, "study,d,se\nA,.3,.2\nB,.1,.1\n,.2,.15", {}, "pooled_total"),
         (META, "g_av,N,r\n.05,50,.7", {}, "effect_conflict"),
         (META, "d,var,n1,n2\n.3,.20,50,50\n.2,.14,100,100", {}, "se_conflict"),
         (META, "d,n1,n2,Direction of effect\n.3,50,50,+\n.2,90,90,-", {}, "unsigned"),
@@ -285,6 +292,13 @@ def test_each_of_cma_s_effects_has_the_standard_error_that_follows_it():
     )
     expected = evidax.meta_analysis(0.9 * d, 0.9 * se, measure="d").log_bf_effect
     assert score_file(content, META)[0]["log_bf_effect"] == [pytest.approx(expected)]
+
+
+def test_effects_of_several_kinds_in_one_column_are_not_pooled():
+    content = "es,se,es_type\n.4,.2,d\n.3,.1,r\n1.4,.1,OR"
+    for options in ({}, {"measure": "d"}):
+        with pytest.raises(TableError, match="correlations"):
+            score_file(content, META, **options)
 
 
 def test_the_rest_of_a_row_tells_the_measure_of_yi():

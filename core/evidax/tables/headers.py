@@ -176,6 +176,8 @@ EFFECTS = {
     ),
 }
 
+ONE_WAY = {**OBSERVATIONS, **MEAN, **SIZE, **_names(hypothesis=""), "se": UNCERTAINTY["se"]}
+
 # Further names for the columns of analyses that read a table as it is.
 PLAIN = {
     **STATISTICS,

@@ -117,7 +117,7 @@ _T_TESTS = Layout(
 _ONE_WAY = Layout(
     "one_way",
     f"{_RAW.replace('Or a', 'A', 1)}. {_STUDIES}",
-    {**headers.OBSERVATIONS, **headers.MEAN, **headers.SIZE, "hypothesis": ("hypothesis",)},
+    headers.ONE_WAY,
     OneWayReading,
 )
 _REGRESSION = Layout(

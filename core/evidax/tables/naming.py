@@ -69,9 +69,9 @@ _LOOKALIKE_WORDS = {
     "ci_upper": "upper high ub ul ucl uci",
     "effect": "effect es yi smd hedges cohen cohens estimate logor lnor loghr lnhr logrr lnrr odds "
     "hazard aor ahr beta coef coefficient",
-    "df1": "df",
+    "df1": "df parameter",
     "direction": "direction dir sign favours favors favoured favored",
-    "tails": "tailed sided",
+    "tails": "tailed tails sided",
     "n": "n",
     "mean": "mean m",
     "sd": "sd",

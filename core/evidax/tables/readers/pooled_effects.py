@@ -13,7 +13,7 @@ from evidax.tables.errors import TableError
 from evidax.tables.plans import Plan, Request, blanked, first_rows
 from evidax.tables.readers.effects import checks, counts, reviews
 from evidax.tables.readers.effects.choice import Chooser
-from evidax.tables.readers.effects.measures import MEASURES, RAW, best_fit
+from evidax.tables.readers.effects.measures import MEASURES, RAW, best_fit, with_measure_column
 from evidax.tables.readers.effects.sizes import Converter, Scale
 from evidax.tables.readers.effects.sources import sources_of
 from evidax.tables.readers.pools import plan_pools, read_pools
@@ -32,6 +32,7 @@ _SCALES = {"scale", "heterogeneity_scale"}
 
 def decide(head: Sheet, request: Request) -> Decision:
     head.decision = reviews.recognised(head)
+    head.decision = with_measure_column(head)
     head.decision = statistics.with_routes(head, effects_first=True)
     if not head.has_any("n", "n1", "n_per_group", "df", "report", "t", "f"):
         head.decision = replace(head.decision, routes=())

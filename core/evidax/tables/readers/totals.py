@@ -16,7 +16,7 @@ _TOTAL = (
     r"|(fixed|random|common)(.effects?)?|[fr]e model)"
     r"([^\pL\pN]+(effects?|estimates?|results?|models?|size|sample|meta.analysis))*"
     r"[^\pL\pN]*(\(.*)?$"
-    r"|^(\D*\b(overall|pooled|meta.analysis|weighted (mean|average))\b\D*(\(.*)?|mean|average)$"
+    r"|^(\D*\b(overall|pooled|meta.analysis|weighted (mean|average))\b\D*(\(.*)?|(mean|average)( effect( size)?)?|theta)$"
 )
 _WHOLE_SAMPLE = r"\b(total|overall|pooled|combined|all|full|whole|entire|both|sum)\b"
 _STATISTIC = (
@@ -56,10 +56,13 @@ def reject_pooled_totals(sheet: Sheet, pools: Units, effect: Floats, se: Floats)
 
     studies = sheet.kept & ~is_marked & np.isfinite(effect) & (se > 1e-6) & (se < 1e6)
     effect, se = (np.where(studies, values, np.nan) for values in (effect, se))
+    is_unnamed = _lacks_a_label(sheet, pools) & (pools.sum(studies) > 2)
+    if is_unnamed.any():
+        sheet.reject(_POOLED_TOTAL, is_unnamed & studies & _is_last(pools, studies))
     chance = _chance_of_coincidence(sheet, pools, effect, se)
     if (suspects := (chance < 1) & (pools.sum(studies) > 2)).any():
         is_sure = (chance < _UNLIKELY) & _is_at_an_end(pools, studies)
-        sheet.reject(_POOLED_TOTAL, suspects & (is_sure | _lacks_a_label(sheet, pools)))
+        sheet.reject(_POOLED_TOTAL, suspects & (is_sure | is_unnamed))
     sizes = np.nan_to_num(sheet.peek("n1") + sheet.peek("n2"))
     if (suspects := _subtotals(effect, se, sizes, pools.numbers) & ~sheet.rejected).any():
         sheet.caution(
@@ -121,9 +124,12 @@ def _lacks_a_label(sheet: Sheet, pools: Units) -> Mask:
 
 
 def _is_at_an_end(pools: Units, rows: Mask) -> Mask:
-    place = np.arange(1, len(rows) + 1)
-    ends = (order == pools.max(np.where(rows, order, 0)) for order in (place, place[::-1]))
-    return np.asarray(np.logical_or(*ends))
+    return _is_last(pools, rows) | _is_last(pools, rows, step=-1)
+
+
+def _is_last(pools: Units, rows: Mask, step: int = 1) -> Mask:
+    place = np.arange(1, len(rows) + 1)[::step]
+    return np.asarray(place == pools.max(np.where(rows, place, 0)))
 
 
 def _chance_of_coincidence(sheet: Sheet, pools: Units, effect: Floats, se: Floats) -> Floats:

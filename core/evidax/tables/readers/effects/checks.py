@@ -28,6 +28,11 @@ _SWAPPED = Cause(
     "by the sample sizes, standard errors are headed as variances, or the reverse; "
     "say --column se=HEADER or --column variance=HEADER",
 )
+_OTHER_P = Cause(
+    "p_conflict",
+    "the effects over their standard errors are far from what p says; "
+    "name the right columns with --column, or say --column p=",
+)
 _MIXED = Cause(
     "designs_mixed",
     "the meta-analysis mixes independent groups with paired or one-sample rows, whose effects are "
@@ -52,9 +57,22 @@ def check_stated(
         and not {"se", "variance"} & sheet.decision.chosen
     ):
         _check_swap(sheet, pools, found, rows)
+    if sheet.has("p"):
+        _check_against_p(sheet, pools, found, rows)
     may_be_anything = source.measure == "raw" and source.effect != "mean_diff"
     if sheet.decision.form != "review" and not may_be_anything:
         _check_against_data(sheet, pools, converter, source, found, rows)
+
+
+def _check_against_p(sheet: Sheet, pools: Units, found: Effects, rows: Mask) -> None:
+    """p often comes from another test, so only a gap that most rows have shows a wrong column."""
+    from scipy.special import ndtri
+
+    p = sheet.peek("p")
+    sizes = np.array([-ndtri(p / 2), np.abs(found.effect) / found.se])
+    compared = rows & sheet.kept & (p > 0.001) & (p < 1) & (sizes.max(0) > 1)
+    count, is_far = pools.sum(compared), sizes.max(0) > 2 * sizes.min(0)
+    sheet.reject(_OTHER_P, (count > 1) & (pools.sum(compared & is_far) > 0.8 * count))
 
 
 def _check_swap(sheet: Sheet, pools: Units, found: Effects, rows: Mask) -> None:

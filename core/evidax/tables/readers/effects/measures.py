@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from evidax.tables.decision import Source
+from evidax.tables.decision import Decision, Source
+from evidax.tables.naming import words
 from evidax.tables.numbers import half_step
 from evidax.tables.readers.effects import reviews
 from evidax.tables.readers.effects.sizes import Converter, Scale
@@ -19,11 +20,11 @@ UNKNOWN, D, LOG_ODDS, FISHER_Z, RAW, CORRELATION, OTHER = range(len(MEASURES))
 
 # What metafor's and RevMan's `measure` columns say. Other text there may name an instrument.
 _WORDS = {
-    D: ("smd", "std. mean difference", "d", "g"),
-    LOG_ODDS: ("or", "odds ratio", "peto", "peto_or", "peto odds ratio"),
-    FISHER_Z: ("zcor",),
+    D: ("smd", "std. mean difference", "d", "g", "cohen's d", "hedges' g", "hedges's g"),
+    LOG_ODDS: ("or", "odds ratio", "peto", "peto_or", "peto odds ratio", "logor", "log or"),
+    FISHER_Z: ("zcor", "fisher's z"),
     RAW: ("md", "wmd", "mean difference"),
-    CORRELATION: ("cor",),
+    CORRELATION: ("cor", "r", "correlation"),
     OTHER: ("rr", "risk ratio", "rd", "risk difference", "hr", "hazard ratio", "irr", "rate ratio"),
 }
 _RATIO_WORDS = r"^\s*(or|rr|hr|irr|peto.*|.* ratio)\s*$"
@@ -31,9 +32,22 @@ _LEEWAY = 0.03  # of an effect, beyond rounding
 _MOST = 0.8  # of a meta-analysis's rows must agree for a pattern
 
 
+def with_measure_column(head: Sheet) -> Decision:
+    """Beside a column like `es`, one like `es_type` or `metric` says what each effect is."""
+    if head.has("measure") or head.is_ignored("measure") or not head.has_any("yi", "effect"):
+        return head.decision
+    known = {word for own in _WORDS.values() for word in own}
+    for index, name in enumerate(head.names):
+        if {"type", "metric", "measure", "statistic"} & {*words(name)}:
+            labels = {text.casefold() for text in head.labels_at(index)[1].to_pylist()} - {""}
+            if 2 * len(labels & known) > len(labels):
+                return head.decision.with_columns(measure=(index,))
+    return head.decision
+
+
 def named_measures(sheet: Sheet) -> Indices:
     """Each row's measure, as a `measure` column names it."""
-    codes = {word: code for code, words in _WORDS.items() for word in words}
+    codes = {word: code for code, own in _WORDS.items() for word in own}
     if not sheet.has("measure"):
         return np.zeros(sheet.rows, np.intp)
     trial = sheet.trial()

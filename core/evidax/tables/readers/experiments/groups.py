@@ -16,9 +16,6 @@ from evidax.vocabulary.problems import Cause
 
 _REPEATED_GROUP = Cause("group_repeats", "a study has two rows for one group")
 _EMPTY_GROUP = Cause("empty_group", "a group has no observations")
-_OTHER_SEM = Cause(
-    "se_conflict", "the mean's standard error is not sd/√n; mend the row, or say --column se_mean="
-)
 
 
 class Groups(NamedTuple):
@@ -49,10 +46,11 @@ def from_rows(sheet: Sheet, request: Request, studies: Indices, *, by_condition:
     if sheet.has("condition"):
         sheet.reject(_REPEATED_GROUP, kept & (repeats(studies, conditions + 1)[1] > 1))
     sheet.reject(_EMPTY_GROUP, kept & (n == 0))
-    if sheet.has("se_mean"):
-        sem, root = sheet.peek("se_mean"), np.sqrt(n)
+    for quantity in filter(sheet.has, ("se_mean", "se")):
+        sem, root = sheet.peek(quantity), np.sqrt(n)
         reach = 0.02 * sem + half_step(sem, 0.5) + half_step(sd, 0.5) / root
-        sheet.reject(_OTHER_SEM, kept & (np.abs(sem - sd / root) > reach))
+        message = f"the mean's standard error is not sd/√n; mend it, or say --column {quantity}="
+        sheet.reject(Cause("se_conflict", message), kept & (np.abs(sem - sd / root) > reach))
     order = np.lexsort((conditions * by_condition, studies))
     order = order[kept[order]]
     summary = Moments(n[order], mean[order], np.where(n == 1, 0, sd)[order])

@@ -3,12 +3,14 @@
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from evidax.tables.cells import matches
+from evidax.tables.decision import Decision
 from evidax.tables.headers import DESIGN_HINTS, normalise
 from evidax.tables.layouts import Design, DesignReading
 from evidax.tables.naming import words
@@ -37,6 +39,10 @@ _WORDINGS = (
     (_UNSTATED, r"^(|na|n/a)$"),
 )
 _ANY_WORDING = "|".join(words for _, words in _WORDINGS[:-1]).replace(r"\b", "")
+_A_DESIGN = (
+    r"(?i)^\s*((un)?paired|two.sample|repeated.measures|cross.?over|(between|within|independent)"
+    r"[\W_](subject|group|participant|sample|t.?test)s?)([\W_]+(samples?|t.?test|design))*\s*$"
+)
 _YES, _NO = "^(true|yes|y|1)$", "^(false|no|n|0)$"
 _EARLIER = {"pre", "pretest", "before", "mpre", "meanpre"}
 _MOST_SIZES = 12  # of the unread ones, whose pairs are all tried
@@ -178,7 +184,19 @@ def _stated_design(sheet: Sheet, given: Design | None) -> Floats:
 
 
 def is_pre_post(sheet: Sheet) -> bool:
-    return sheet.has("mean2") and not _EARLIER.isdisjoint(words(sheet.header("mean2")))
+    return any(_EARLIER & {*words(sheet.header(q))} for q in filter(sheet.has, ("mean2", "n2")))
+
+
+def with_design_columns(head: Sheet) -> Decision:
+    """Under any header, a cell like "between-subjects" is a hint of the design."""
+    decision = head.decision
+    if "design" in decision.chosen:
+        return decision
+    named = {index for own in decision.columns.values() for index in own}
+    texts = (i for i in range(len(head.names)) if pa.types.is_string(head.column(i).type))
+    found = {i for i in texts if i not in named and matches(head.column(i), _A_DESIGN).any()}
+    hints = tuple(sorted({*found, *decision.lookalikes.get("design", ())}))
+    return replace(decision, lookalikes={**decision.lookalikes, "design": hints})
 
 
 def hints_match(sheet: Sheet, pattern: str) -> Mask:
@@ -244,10 +262,12 @@ def _check_signs_of_pairs(sheet: Sheet, assumed: Mask, n1: Floats, n2: Floats) -
 
 
 def _check_unread_sizes(sheet: Sheet, assumed: Mask, n: Floats) -> None:
-    """Two further sizes that add up to n may be those of the groups that were compared."""
+    """Unread columns can show two groups: a df of n − 2, a control's size, or two that add to n."""
     sizes = list(itertools.islice(sheet.lookalikes("n"), _MOST_SIZES)) if assumed.any() else []
+    for _, df in sheet.lookalikes("df1") if assumed.any() else ():
+        sheet.reject(NO_N2, assumed & (df == n - 2))
     for index, size in sizes:
-        if re.search("(?i)control|ctrl|placebo|^n.?0$", sheet.names[index]):
+        if re.search("(?i)control|ctrl|placebo|comparison|^n.?(0|hc)$", sheet.names[index]):
             message = (
                 f"{sheet.names[index]!r} may be n2; say --column n2=HEADER, or give the --design"
             )

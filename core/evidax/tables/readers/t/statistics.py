@@ -18,6 +18,7 @@ from evidax.tables.readers.t.designs import (
     Samples,
     read_samples,
     reject_other_tests,
+    with_design_columns,
 )
 from evidax.tables.readers.t.reports import STATED
 from evidax.tables.readers.uncertainty import check_computed, variance_of_d
@@ -33,6 +34,7 @@ def with_routes(head: Sheet, *, effects_first: bool = False) -> Decision:
     """What is stated comes first: a statistic for a test, and an effect for pooling effects."""
     head.decision = reports.with_statistic_names(head)
     head.decision = _without_namesakes(head)
+    head.decision = with_design_columns(head)
     routes = (*filter(head.has, STATED), *conversions.possible(head))
     if effects_first:
         routes = tuple(sorted(routes, key=lambda route: route not in EFFECT_ROUTES))
