@@ -16,7 +16,8 @@ _TOTAL = (
     r"|(fixed|random|common)(.effects?)?|[fr]e model)"
     r"([^\pL\pN]+(effects?|estimates?|results?|models?|size|sample|meta.analysis))*"
     r"[^\pL\pN]*(\(.*)?$"
-    r"|^(\D*\b(overall|pooled|meta.analysis|weighted (mean|average))\b\D*(\(.*)?|(mean|average)( effect( size)?)?|theta)$"
+    r"|^(\D*\b(overall|pooled|meta.analysis|weighted (mean|average))\b\D*(\(.*)?"
+    r"|(mean|average)( effect( size)?)?|theta)$"
 )
 _WHOLE_SAMPLE = r"\b(total|overall|pooled|combined|all|full|whole|entire|both|sum)\b"
 _STATISTIC = (

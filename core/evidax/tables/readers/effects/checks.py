@@ -30,7 +30,7 @@ _SWAPPED = Cause(
 )
 _OTHER_P = Cause(
     "p_conflict",
-    "the effects over their standard errors are far from what p says; "
+    "the effects over their standard errors are far above what p says; "
     "name the right columns with --column, or say --column p=",
 )
 _MIXED = Cause(
@@ -65,13 +65,13 @@ def check_stated(
 
 
 def _check_against_p(sheet: Sheet, pools: Units, found: Effects, rows: Mask) -> None:
-    """p often comes from another test, so only a gap that most rows have shows a wrong column."""
+    """p may come from another test, or ignore clusters. Most z at over twice its own cannot."""
     from scipy.special import ndtri
 
     p = sheet.peek("p")
-    sizes = np.array([-ndtri(p / 2), np.abs(found.effect) / found.se])
-    compared = rows & sheet.kept & (p > 0.001) & (p < 1) & (sizes.max(0) > 1)
-    count, is_far = pools.sum(compared), sizes.max(0) > 2 * sizes.min(0)
+    z = np.abs(found.effect) / found.se
+    compared = rows & sheet.kept & (p > 0.001) & (p < 1) & (z > 1)
+    count, is_far = pools.sum(compared), z > -2 * ndtri(p / 2)
     sheet.reject(_OTHER_P, (count > 1) & (pools.sum(compared & is_far) > 0.8 * count))
 
 
