@@ -106,12 +106,20 @@ def proportion(successes):
     numpyro.sample("y", dist.Binomial(10, numpyro.sample("p", dist.Beta(1, 1))), obs=successes)
 
 
+def test_a_null_that_fits_gives_a_probability_of_zero_without_a_warning():
+    own = {"p": np.random.default_rng(3).beta(4, 8, 1000)}
+    result = lr_from_model(proportion, (3,), {"p": 0.3}, posterior=own)
+    assert (result.probability_below, result.log_probability_above, result.status) == (0, 0, "ok")
+    assert result.mc_error == pytest.approx(0.003, rel=0.3)
+
+
 def test_an_impossible_null_gives_a_bound_and_an_invalid_one_no_number():
     options = {"posterior": {"p": np.random.default_rng(3).beta(4, 8, 1000)}, "quantiles": [0.5]}
     with pytest.warns(StatusWarning, match="all_hits"):
         result = lr_from_model(proportion, (3,), {"p": 0}, **options)
     assert (result.probability_below, result.lr_quantiles[0]) == pytest.approx((1, 0))
-    assert np.exp(result.log_probability_above) == pytest.approx(0.003, rel=0.3)
+    assert np.isnan(result.log_probability_above)
+    assert np.exp(result.log_probability_above_upper) == pytest.approx(0.003, rel=0.3)
     with pytest.warns(StatusWarning, match="sampling_failed"):
         assert np.isnan(lr_from_model(proportion, (3,), {"p": 2}, **options).probability_below)
 

@@ -9,6 +9,8 @@ from scipy import stats
 
 import evidax
 from evidax.analyses import nuts
+from evidax.analyses.counting import join
+from evidax.vocabulary.walls import Region, cell_of
 from evidax.vocabulary.sampling import SamplerOptions
 from tests.support import reference_records
 
@@ -16,13 +18,18 @@ OPTIONS = SamplerOptions(draws=1000)
 LOG_G = np.linspace(-15, 35, 2001)
 
 
-def positive(draws, row):
-    return [draws[..., 0] > 0]
+def above(row, cut):
+    return Region((cell_of(np.array([row], float), cut),))
 
 
-def increasing(draws, row):
-    present = ~np.isnan(draws[0, 0])
-    return [(np.diff(draws[..., present]) > 0).all(-1)]
+def count_ttest(rows, cuts):
+    names, regions = ("t", "n1", "n2", "scale", "location", "df"), [above([1], c) for c in cuts]
+    studies = (dict(zip(names, row, strict=True)) for row in rows)
+    return join(nuts.measure("ttest", study, regions, OPTIONS)[0] for study in studies)
+
+
+def increasing(to_groups, row):
+    return [Region((cell_of(np.diff(to_groups[:, to_groups.any(0)]).T),))]
 
 
 def columns(*rows):
@@ -30,9 +37,9 @@ def columns(*rows):
 
 
 def assert_agrees(counted, probabilities):
-    assert not counted.problems()
-    assert counted.standard_error.max() < 0.012
-    distance = (np.exp(counted.log_probability) - probabilities) / counted.standard_error
+    share = np.exp(counted.log_probability)
+    assert (share * counted.mc_error).max() < 0.012
+    distance = (share - probabilities) / (share * counted.mc_error)
     assert np.abs(distance).max() < 3.5
 
 
@@ -44,7 +51,7 @@ def test_the_t_test_posterior_gives_the_one_sided_bayes_factor():
         evidax.ttest(t, n1, n2, prior=evidax.Cauchy(scale), alternative=side).bf10
         for side in ("two-sided", "greater")
     )
-    counted = nuts.count_ttest(t, n1, n2, scale, 0 * t, 1 + 0 * t, positive, OPTIONS)
+    counted = count_ttest([(*row, 0, 1) for row in rows], [0])
     assert_agrees(counted, (greater / both / 2)[:, None])
 
 
@@ -54,9 +61,7 @@ def test_the_t_test_posterior_under_an_informed_prior(df):
     delta, cuts = np.linspace(-3, 3, 6000), [0, 0.2, 0.4]
     density = stats.t.pdf(delta, df, 0.5, 0.2) * stats.nct.pdf(-0.9, 11, delta * np.sqrt(12))
     expected = [density[delta > cut].sum() / density.sum() for cut in cuts]
-    row = columns((-0.9, 12, 0, 0.2, 0.5, df))
-    counted = nuts.count_ttest(*row, lambda d, _: [d[..., 0] > cut for cut in cuts], OPTIONS)
-    assert_agrees(counted, expected)
+    assert_agrees(count_ttest([(-0.9, 12, 0, 0.2, 0.5, df)], cuts), expected)
 
 
 @pytest.mark.reference
@@ -89,7 +94,7 @@ def test_the_regression_posterior_is_a_mixture_of_student_distributions():
         return np.average(tail, weights=weights)
 
     row = columns((slopes, gram, residual_ss, n, scale))
-    counted = nuts.count_regression(*row, lambda d, _: [d @ c > cut for c, cut in cases], OPTIONS)
+    counted = nuts.count_regression(*row, lambda m, _: [above(m @ c, x) for c, x in cases], OPTIONS)
     assert_agrees(counted, [exceeds(*case) for case in cases])
 
 
@@ -107,13 +112,21 @@ def test_a_row_depends_on_its_own_data_and_the_seed_alone():
 
 
 @pytest.mark.slow
-def test_trouble_gives_a_status_and_finite_bounds():
-    rows = columns((9, 50, 0, 1, 0, 1), (-9, 50, 0, 1, 0, 1), (50, 100, 0, 0.01, 0, 30))
-    counted = nuts.count_ttest(*rows, positive, OPTIONS)
-    statuses = {cause.status: rows.tolist() for cause, rows in counted.problems().items()}
-    assert statuses == {"all_hits": [0], "no_hits": [1], "not_converged": [2]}  # two modes
-    assert 3 / 4000 < np.exp([counted.log_complement[0], counted.log_probability[1]]).min() < 0.01
-    assert len(counted.problems(complement=False)) == 2
+def test_chains_in_two_modes_give_no_number():
+    counted = count_ttest([(50, 100, 0, 0.01, 0, 30)], [0])
+    assert counted.r_hat > 1.05
+    assert np.isnan(counted.log_probability).all()
+
+
+@pytest.mark.slow
+def test_a_contradicted_order_and_the_complement_of_a_certain_one_match_the_integral():
+    study = [2, 1, 0], [1, 1, 1], [25, 20, 30], "m1 < m2 < m3; m1 > m2 > m3"
+    sampled, exact = evidax.order_test(*study, method="nuts", draws=500), evidax.order_test(*study)
+    assert exact.log_posterior_probability[0] < np.log(1e-10)
+    assert (abs(sampled.log_bf_r0 - exact.log_bf_r0) < 3.5 * sampled.mc_error).all()
+    assert (abs(sampled.log_bf_rc - exact.log_bf_rc) < 3.5 * sampled.rc_mc_error).all()
+    assert sampled.rc_mc_error.max() < 0.2
+    assert sampled.model_probabilities == pytest.approx(exact.model_probabilities, rel=0.5)
 
 
 def test_numpyro_loads_late_and_leaves_no_filter_behind():

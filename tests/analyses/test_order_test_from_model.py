@@ -2,8 +2,10 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
-from scipy import signal, stats
+from scipy import integrate, signal, stats
 
 from evidax import ArgumentError, StatusWarning
 from evidax.analyses.order_test_from_model import order_test_from_model
@@ -53,7 +55,97 @@ def test_divergences_are_reported():
         numpyro.factor("wall", -1e6 * (x > y + 1))
         numpyro.sample("y", dist.Normal(x, 1), obs=y)
 
-    assert flagged("divergent", cliff, "x > 1", (1.5,)).divergences > 100
+    result = flagged("divergent", cliff, "x > 1", (1.5,), draws=250)
+    assert result.divergences > 10
+    assert np.isnan(result.log_bf_re)
+
+
+@pytest.mark.slow
+def test_probabilities_too_small_to_count_are_measured_within_their_errors():
+    """Counts of 2 and 60 leave 1e-17 to the wrong order, in a posterior that is far from normal."""
+
+    def rates(counts):
+        rate = numpyro.sample("rate", dist.Gamma(2, 0.2).expand([2]).to_event())
+        numpyro.sample("counts", dist.Poisson(rate).to_event(), obs=counts)
+
+    counts = np.array([[2, 70], [0, 14], [100, 190], [5, 40], [30, 62], [1, 25]])
+    options = {"datasets": {"counts": counts}, "log_bf_e0": 10, "prior_probability": 0.5}
+    result = order_test_from_model(rates, "rate[0] > rate[1]", draws=500, **options)
+    expected = stats.beta.logsf(0.5, *(2 + counts.T))
+    distance = (result.log_posterior_probability - expected) / result.mc_error
+    assert expected.min() < np.log(1e-16)
+    assert result.mc_error.max() < 0.2
+    assert np.abs(distance).max() < 3.5
+    assert 0.3 < np.sqrt(np.mean(distance**2)) < 1.8
+    assert result.model_probabilities[0].argmin() == 0
+    assert result.log_bf_re_upper is None
+
+
+@pytest.mark.slow
+def test_a_small_prior_probability_and_a_small_complement_are_measured_too():
+    data = {"y": np.array([20.0, 20.0])}
+    result = order_test_from_model(two_means, "(mu[0], mu[1]) > 6", data, draws=500)
+    before, outside = 2 * stats.norm.logsf(6), np.log(2) + stats.norm.logsf(4 / 0.5**0.5)
+    assert abs(result.log_bf_re + before) < 3.5 * result.mc_error < 0.7
+    assert abs(result.log_complement_probability - outside) < 3.5 * result.complement_mc_error < 0.7
+
+
+@pytest.mark.slow
+def test_given_draws_are_tempered_only_by_the_model_that_they_are_of():
+    options = {"posterior": {"mu": NORMAL * 0.5**0.5}, "prior_probability": 0.5, "draws": 500}
+    result = order_test_from_model(two_means, "mu[0] > 4", (np.zeros(2),), **options)
+    expected = stats.norm.logsf(4 / 0.5**0.5)
+    assert abs(result.log_posterior_probability - expected) < 3.5 * result.mc_error
+    other_data = (np.ones(2) * 3,)
+    assert np.isnan(flagged("no_hits", two_means, "mu[0] > 4", other_data, **options).log_bf_re)
+
+
+def normal_orthant(means, correlation):
+    """Pr[all > 0] for unit normals with one correlation, which share one factor."""
+
+    def given(z):
+        each = stats.norm.cdf((np.add(means, correlation**0.5 * z)) / (1 - correlation) ** 0.5)
+        return stats.norm.pdf(z) * each.prod()
+
+    return integrate.quad(given, -15, 25, epsabs=0, points=range(-5, 20))[0]
+
+
+@pytest.mark.parametrize("means", [[1, 0.5, -0.2], [-7, -5, -8], [5, 4.5, 6]])
+def test_estimates_with_their_covariance_are_integrated(means):
+    sds, names = np.array([1e-3, 2, 50]), ["a", "b", "c"]
+    covariance = (0.4 + 0.6 * np.eye(3)) * np.outer(sds, sds)
+    estimates = dict(zip(names, sds * means + [0, 1, 0], strict=True))
+    result = order_test_from_model(estimates, "(a, b - 1, c) > 0", covariance=covariance)
+    after, before = normal_orthant(means, 0.4), normal_orthant([0, 0, 0], 0.4)
+    assert abs(result.log_bf_re - np.log(after / before)) < 4 * result.mc_error <= 0.04
+    odds = after / (1 - after) * (1 - before) / before
+    assert abs(result.log_bf_rc - np.log(odds)) < 4 * result.rc_mc_error < 0.1
+
+
+def test_a_covariance_frame_is_matched_by_label():
+    estimates = pd.Series({"low": 1.0, "high": 0.0, "(Intercept)": 9.0})
+    frame = pd.DataFrame(np.diag([1.0, 3, 50]), estimates.index, estimates.index)
+    for covariance in (
+        frame.iloc[[2, 0, 1], [1, 2, 0]],
+        pl.DataFrame(frame.iloc[::-1, ::-1].to_dict("list")),
+    ):
+        result = order_test_from_model(estimates, "low > high", covariance=covariance)
+        assert result.log_bf_re == pytest.approx(np.log(2 * stats.norm.cdf(0.5)))
+
+
+def test_estimates_may_be_bounded_on_both_sides_given_the_prior_probability():
+    options = {"covariance": np.eye(2), "prior_probability": 0.1, "rivals": ["complement"]}
+    result = order_test_from_model({"a": 1, "b": 0}, "-0.2 < a < 0.3 & b > 1", **options)
+    share = (stats.norm.cdf(-0.7) - stats.norm.cdf(-1.2)) * stats.norm.sf(1)
+    assert abs(result.log_posterior_probability - np.log(share)) < 4 * result.mc_error <= 0.04
+    odds = share / 0.1 / ((1 - share) / 0.9)
+    assert result.model_probabilities[0] == pytest.approx(odds / (1 + odds), rel=0.03)
+
+
+def test_prior_probabilities_may_be_labelled_with_their_hypotheses():
+    labelled = pd.Series({"a > b": 0.2, "a < b": 0.8})
+    result = order_test_from_model(OWN, "a < b; a > b", prior_probability=labelled)
+    assert np.exp(result.log_prior_probability) == pytest.approx([0.8, 0.2])
 
 
 def test_the_bayes_factors_follow_from_the_probabilities():
@@ -83,6 +175,11 @@ def test_draws_may_be_flat_by_chain_or_in_a_frame():
     flat = {name: draws.ravel() for name, draws in OWN.items()}
     sources = [(OWN, "a < b"), (flat, "a < b"), (pd.DataFrame(flat), "a < b")]
     sources.append(({"x": np.stack([OWN["a"], OWN["b"]], -1)[..., None, :]}, "x[0, 0] < x[0,1]"))
+    entries = {"p[1]": flat["b"], "p[0]": flat["a"], "note": ["text"] * 4000}
+    sources += [(frame(entries), "p[0] < p[1]") for frame in (pd.DataFrame, pl.DataFrame, pa.table)]
+    sources.append(({"p[1]": flat["a"], "p[2]": flat["b"]}, "p[1] < p[2]"))
+    interleaved = {"chain": np.arange(4000) % 4, **{n: d.T.ravel() for n, d in OWN.items()}}
+    sources.append((pl.DataFrame(interleaved), "a < b"))
     results = [order_test_from_model(*source, prior_probability=0.5) for source in sources]
     assert len({(result.log_bf_re, result.mc_error) for result in results}) == 1
     assert results[0].shape == np.shape(results[0].log_bf_re) == ()
@@ -95,14 +192,14 @@ def test_the_prior_may_come_from_draws_or_from_the_model():
     assert by_model.log_prior_probability == pytest.approx(stats.norm.logcdf(1), abs=0.003)
     assert by_draws.log_prior_probability == pytest.approx(stats.norm.logcdf(1), abs=0.03)
     assert by_draws.mc_error > by_model.mc_error
-    options = {"posterior": posterior, "prior_probability": None}
-    assert np.isnan(flagged("no_prior_hits", two_means, "mu[0] > 9", data, **options).log_bf_re)
+    options = {"prior": posterior, "prior_probability": None}
+    assert np.isnan(flagged("no_prior_hits", posterior, "mu[0] > 9", **options).log_bf_re)
 
 
 def test_a_prior_whose_draws_underflow_is_flagged():
     model = with_prior(dist.Gamma(1e-3, 1e-3).expand([2]))
     options = {"posterior": {"a": np.exp(NORMAL)}, "prior_probability": None}
-    assert flagged("prior_ties", model, "a[0] < a[1]", **options).log_prior_probability < -0.9
+    assert np.isnan(flagged("prior_ties", model, "a[0] < a[1]", **options).log_bf_re)
 
 
 @pytest.mark.parametrize("correlation", [-0.5, 0.8])
@@ -118,15 +215,20 @@ def test_the_error_is_honest_for_correlated_draws(correlation):
     assert np.sqrt(np.mean(np.square(distances), 0)) == pytest.approx([1, 1], abs=0.2)
 
 
-def test_no_hits_and_all_hits_give_bounds():
+def test_bounds_have_fields_of_their_own_and_stay_out_of_model_probabilities():
     none = flagged("no_hits", OWN, "a > 9", log_bf_e0=5.0)
-    rule_of_three = 3 / min(none.effective_draws, 4000)
-    assert np.exp(none.log_posterior_probability) == pytest.approx(rule_of_three, rel=0.01)
-    assert (none.hits, none.mc_error) == (0, np.inf)
-    assert "runs the other way" in repr(none)
+    rule_of_three = np.log(3 / min(none.effective_draws, 4000))
+    assert np.isnan(
+        [none.log_bf_re, none.log_bf_r0, none.log_bf_rc, *none.model_probabilities]
+    ).all()
+    bounds = none.log_bf_re_upper, none.log_bf_r0_upper, none.log_bf_rc_upper
+    assert bounds == pytest.approx(
+        rule_of_three + np.array([np.log(2), np.log(2) + 5, 0]), abs=0.01
+    )
     every = flagged("all_hits", OWN, "a < 9")
     assert every.log_bf_re == pytest.approx(np.log(2))
-    assert every.log_bf_rc == pytest.approx(-none.log_posterior_probability)
+    assert np.isnan(every.log_bf_rc)
+    assert every.log_bf_rc_lower == pytest.approx(-rule_of_three, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -141,7 +243,9 @@ def test_no_hits_and_all_hits_give_bounds():
     ids=["apart", "wider", "drifting", "stuck apart", "constant"],
 )
 def test_chains_that_have_not_mixed_are_flagged(draws):
-    assert flagged("not_converged", {"a": draws}, "a > 0").r_hat > 1.05
+    result = flagged("not_converged", {"a": draws}, "a > 0")
+    assert result.r_hat > 1.05
+    assert np.isnan([result.log_bf_re, *result.model_probabilities]).all()
 
 
 def test_missing_values_are_flagged():
@@ -175,6 +279,14 @@ def with_prior(prior, factor=False):
         (OWN, {"prior_probability": 0}, "above 0"),
         (OWN, {"prior_probability": [0.5, 0.5]}, "has shape"),
         (OWN, {"prior_probability": 0.5, "prior_weights": [1]}, "needs 2 entries"),
+        (OWN, {"hypothesis": "a > 0; 0 < a < b", "prior_probability": 0.125}, "for each of the 2"),
+        (OWN, {"hypothesis": "a > 0; b > 0", "prior_probability": [0.5]}, "for each of the 2"),
+        ({"a": 1.0}, {}, "need their `covariance`"),
+        ([1.0], {"covariance": [[1]]}, "must map names to single estimates"),
+        ({"a": 1.0}, {"covariance": np.eye(2)}, "square matrix"),
+        ({"a": 1.0}, {"covariance": pd.DataFrame([[1]], ["b"], ["b"])}, "labelled 'a'"),
+        ({"a": 1, "b": 2}, {"hypothesis": "a > b", "covariance": np.ones((2, 2))}, "definite"),
+        ({"a": 1.0}, {"hypothesis": "0 < a < 1", "covariance": [[1]]}, "no point in common"),
         (OWN, {"rivals": ["null"]}, "only with log_bf_e0"),
         (OWN, {"hypothesis": "a = b"}, "never meet an equality"),
         (OWN, {"datasets": {"y": [1]}}, "one data set"),

@@ -24,7 +24,24 @@ def test_agrees_with_the_quadrature_within_its_error(options):
     assert sampled.probability_positive == pytest.approx(exact.probability_positive, abs=0.03)
 
 
-def test_a_side_that_no_draw_reaches_gets_an_upper_bound_and_a_status():
-    with pytest.warns(evidax.StatusWarning, match="no_hits"):
-        sampled = evidax.ttest(8, 50, alternative="less", method="nuts")
-    assert evidax.ttest(8, 50, alternative="less").log_bf10 < sampled.log_bf10 < np.inf
+@pytest.mark.parametrize(
+    ("t", "n", "options"),
+    [
+        (-8, 40, {"alternative": "greater"}),
+        (9, 500, {"alternative": "less"}),
+        (0.3, 5000, {"null_interval": (-0.1, 0.1)}),
+    ],
+)
+def test_a_region_that_no_draw_reaches_is_measured_within_its_error(t, n, options):
+    sampled, exact = (
+        evidax.ttest(t, n, method="nuts", draws=500, **options),
+        evidax.ttest(t, n, **options),
+    )
+    assert abs(sampled.log_bf10 - exact.log_bf10) < 3.5 * sampled.mc_error < 0.6
+
+
+def test_a_side_with_few_draws_gets_no_summary():
+    with pytest.warns(evidax.StatusWarning, match="few_draws"):
+        sampled = evidax.ttest(-2.5, 40, alternative="greater", method="nuts", posterior=True)
+    assert np.isnan(sampled.credible_upper)
+    assert np.isfinite(sampled.log_bf10)

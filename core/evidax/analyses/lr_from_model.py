@@ -1,7 +1,7 @@
 """The posterior likelihood ratio under any NumPyro model."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -10,22 +10,43 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from evidax.analyses.counting import count, join
-from evidax.analyses.user_model import BoundModel, GivenDraws, refuse_datasets, result_fields
-from evidax.models.compiling import cautious_jit
+from evidax.analyses.chains import Row
+from evidax.analyses.counting import Counted, count, join
+from evidax.analyses.given_draws import GivenDraws
+from evidax.analyses.orthogonal_section import Deviances, OrthogonalSection
+from evidax.analyses.screening import first_causes
+from evidax.analyses.user_model import BoundModel, over_draws, refuse_datasets, result_fields
+from evidax.models.conditional import Conditional
 from evidax.models.diagnostics import quantile_error
-from evidax.models.sampler import Data, Sites, Steps
-from evidax.models.user import Entry, Model, draw_start, entries_by_name, log_likelihood
+from evidax.models.sampler import Data, Sites, Steps, Track
+from evidax.models.user import (
+    Entry,
+    Model,
+    draw_start,
+    entries_by_name,
+    log_densities,
+    log_likelihood,
+    pick,
+)
 from evidax.vocabulary.columns import Floats
 from evidax.vocabulary.hypothesis_algebra import advice_on
 from evidax.vocabulary.jobs import warn_of_problems
 from evidax.vocabulary.likelihood_ratio import DEFAULT_K, ratio_fields
-from evidax.vocabulary.model_results import ModelRatioOptions, ModelRatioResult
+from evidax.vocabulary.model_results import NOT_ORTHOGONAL, ModelRatioOptions, ModelRatioResult
 from evidax.vocabulary.problems import ArgumentError
-from evidax.vocabulary.sampling import SamplerOptions
+from evidax.vocabulary.sampling import ALL_HITS, SamplerOptions
 
 Point = dict[Entry, float]
 _PROBES = 4  # parameter values at which the likelihood must respond to each fixed entry
+# Half the points raise the noise in D, and so the bias that it gives a probability, by √2 or more.
+_BIAS_PER_CHANGE, _MOST_BIAS = 1 / (2**0.5 - 1), 0.05
+_PER_K = (
+    "probability_below",
+    "mc_error",
+    "hits",
+    "log_probability_above",
+    "log_probability_above_upper",
+)
 
 
 def lr_from_model(
@@ -35,6 +56,7 @@ def lr_from_model(
     k: ArrayLike = DEFAULT_K,
     *,
     alternative: Mapping[str, ArrayLike] | None = None,
+    orthogonalise: bool = True,
     datasets: Data | None = None,
     posterior: Any = None,
     likelihood: Sequence[str] | None = None,
@@ -47,17 +69,19 @@ def lr_from_model(
 ) -> ModelRatioResult:
     """Pr[LR < k | y], where LR = L(θ₁, φ) / L(θ, φ) at each posterior draw of (θ, φ).
 
-    The nuisance parameters φ are all the other latent sites. LR depends on how they are defined,
-    so make them orthogonal to θ: in a regression, centre and orthogonalise the predictors.
+    The nuisance parameters φ are made orthogonal to θ, and random effects and missing values are
+    integrated out, so that the result does not depend on how the model is written.
 
     Args:
         model: A NumPyro model.
-        data: Its arguments, as a dict or a tuple.
+        data: Its arguments, as a dict, a tuple or a data frame.
         null: θ₁, by site or by entry: `{"beta": 0}` or `{"beta[1]": 0}`.
         k: A number, or a list that adds a last axis to the results.
         alternative: θ₂ for the same sites, which makes LR = L(θ₁, φ) / L(θ₂, φ).
+        orthogonalise: With False, φ is every other latent site as it is written and drawn.
         datasets: Further arguments, as arrays with a row per data set. Each row gets a result.
-        posterior: Draws to use instead of running NUTS: a dict by site, or an `MCMC` that has run.
+        posterior: Draws to use instead of running NUTS: a dict by site, a data frame, or an
+            `MCMC` that has run.
         likelihood: The sites that make up the likelihood; needed if the model has factors.
         quantiles: The levels of the quantiles of LR and of D = −2 log LR to give.
         keep_draws: Also give `deviance_draws`, chain after chain.
@@ -75,6 +99,7 @@ def lr_from_model(
     options = ModelRatioOptions(
         **ratio_fields(k, quantiles),
         keep_draws=keep_draws,
+        orthogonalise=orthogonalise,
         draws=draws,
         warmup=warmup,
         chains=chains,
@@ -89,44 +114,102 @@ def lr_from_model(
         raise ArgumentError("alternative", "must differ from null")
     if not (terms := bound.likelihood_terms(likelihood)):
         raise ArgumentError("data", "leaves the model with no observed site")
-    _require_effect(bound, terms, first)
-
-    def deviance(sites: Sites, row: Data) -> Array:
-        latent = {name: sites[name] for name in bound.with_role("latent")}
-        at_null = log_likelihood(bound.function, row, terms, latent, first)
-        return 2 * (log_likelihood(bound.function, row, terms, latent, second) - at_null)[None]
-
-    if posterior is None:
-        given, rows = None, bound.sample(deviance, options)
-    else:
+    given = None
+    if posterior is not None:
         refuse_datasets(datasets)
         given = GivenDraws.read("posterior", posterior, options.chains)
-        rows = iter([given.steps(_at_draws(deviance, bound, given))])
 
-    counts, summaries = [], []
-    for steps in rows:
-        counts.append(count(steps, [steps.values[..., 0] > -2 * math.log(x) for x in options.k]))
-        summaries.append(_summarise(steps, options))
+    counts, summaries, tangled = [], [], []
+    thresholds = -2 * np.log(options.k)
+    for steps, deviances in _deviances(bound, terms, first, second, given, options):
+        by_chain = deviances.values.reshape(steps.diverged.shape)
+        steps = steps._replace(values=np.dstack([by_chain, steps.values]))
+        below = [by_chain > threshold for threshold in thresholds]
+        counted = count(steps, [*below, *(~mask for mask in below)])
+        bias = _bias(deviances, thresholds)
+        tangled.append(not deviances.is_orthogonal or bias.max() > _MOST_BIAS)
+        summary = _probabilities(counted, bias) | _quantiles(by_chain, options)
+        is_sound = counted.is_sound[0] and not tangled[-1]
+        summaries.append({name: np.where(is_sound, a, np.nan) for name, a in summary.items()})
+        counts.append(counted)
+
     counted = join(counts)
-    per_k = {
-        "probability_below": np.exp(counted.log_probability),
-        "log_probability_above": counted.log_complement,
-        "mc_error": counted.standard_error,
-        "hits": counted.hits,
+    values = {name: np.stack([row[name] for row in summaries]) for name in summaries[0]}
+    for name in _PER_K:
+        values[name] = values[name].reshape(-1, *options.k_shape)
+    if np.isnan(values["log_probability_above_upper"]).all():
+        del values["log_probability_above_upper"]
+    faults = {
+        NOT_ORTHOGONAL: np.array(tangled) & (counted.is_sound | np.isnan(counted.r_hat)),
+        **counted.faults(),
+        ALL_HITS: (counted.hits[:, len(thresholds) :] == 0).any(1),
     }
-    values = {name: array.reshape(-1, *options.k_shape) for name, array in per_k.items()}
-    values |= {name: np.stack([row[name] for row in summaries]) for name in summaries[0]}
     against = _written(second) if second else "any value"
-    source = "given draws" if given else "NUTS draws"
     result = ModelRatioResult(
         shape=bound.shape,
         options=options,
         method=f"Posterior likelihood ratio of {_written(first)} against {against} in the model "
-        f"{bound.name}, from {counted.draws:,} {source}.",
-        problems=counted.problems(),
+        f"{bound.name}, with the nuisance parameters "
+        f"{'made orthogonal' if orthogonalise else 'as written'}, from {counted.draws:,} "
+        f"{'given' if given else 'NUTS'} draws.",
+        problems=first_causes(faults),
         **result_fields(values | counted.diagnostics, bound.shape, given),
     )
     return warn_of_problems(result)
+
+
+def _deviances(
+    bound: BoundModel,
+    terms: list[str],
+    null: Point,
+    alternative: Point,
+    given: GivenDraws | None,
+    options: ModelRatioOptions,
+) -> Iterator[tuple[Steps, Deviances]]:
+    """Each data set's draws of θ, and their deviances."""
+
+    def tracked(track: Track, width: int) -> Iterator[tuple[Steps, Row]]:
+        if given:
+            return iter([(_at_draws(track, bound, given), {})])
+        runs = bound.sample(bound.sampler(track, options), options, width)
+        return zip(runs, bound.rows(), strict=True)
+
+    def as_written(sites: Sites, row: Data) -> Array:
+        latent = {name: sites[name] for name in bound.with_role("latent")}
+        at_null, against = (
+            log_likelihood(bound.function, row, terms, latent, point)
+            for point in (null, alternative)
+        )
+        return jnp.append(pick(sites, null), 2 * (against - at_null))
+
+    conditional = _conditional(bound, terms, null) if options.orthogonalise else None
+    if conditional is None:
+        _require_effect(bound, terms, null, is_orthogonal=options.orthogonalise)
+        for steps, _ in tracked(as_written, len(null) + 1):
+            values = steps.values[..., -1].ravel()
+            deviances = Deviances(values, values[:, None], is_orthogonal=True)
+            yield steps._replace(values=steps.values[..., :-1]), deviances
+        return
+    _require_effect(bound, terms + conditional.hierarchical, null, is_orthogonal=True)
+    section = OrthogonalSection(bound, conditional, options.seed)
+    other = np.array([alternative[entry] for entry in null]) if alternative else None
+    for steps, row in tracked(section.track, section.width):
+        draws = steps.values.reshape(-1, section.width)
+        deviances = section.deviances(draws, row, np.array(list(null.values())), other)
+        yield steps._replace(values=steps.values[..., : len(null)]), deviances
+
+
+def _conditional(bound: BoundModel, terms: list[str], null: Point) -> Conditional | None:
+    """None if there is no nuisance parameter to make orthogonal."""
+    with jax.enable_x64(True):
+        model = Conditional(bound.function, next(bound.rows()), bound.sites, terms, list(null))
+    if discrete := [name for name in model.nuisance if bound.sites[name].is_discrete]:
+        raise ArgumentError(
+            "model",
+            f"the discrete {discrete[0]!r} cannot be made orthogonal to the null; sum it out, as "
+            "MixtureSameFamily does for the classes of a mixture",
+        )
+    return model if model.movable.any() else None
 
 
 def _point(argument: str, values: Mapping[str, ArrayLike], bound: BoundModel) -> Point:
@@ -158,7 +241,7 @@ def _point(argument: str, values: Mapping[str, ArrayLike], bound: BoundModel) ->
     return point
 
 
-def _require_effect(bound: BoundModel, terms: list[str], null: Point) -> None:
+def _require_effect(bound: BoundModel, terms: list[str], null: Point, is_orthogonal: bool) -> None:
     """Refuse a site that the likelihood ignores, given the others: it would leave LR at 1."""
 
     def is_ignored(site: str, row: Data, key: Array) -> Array:
@@ -176,16 +259,18 @@ def _require_effect(bound: BoundModel, terms: list[str], null: Point) -> None:
         keys = jax.random.split(jax.random.key(0), _PROBES)
         for site in dict.fromkeys(entry.site for entry in null):
             if np.all(probe(site, next(bound.rows()), keys)):
-                raise ArgumentError(
-                    "null",
-                    f"the likelihood does not depend on {site!r} once the other latent sites are "
-                    "given; write the model so that it does, as a non-centred one does on its mean",
-                )
+                message = f"the likelihood does not depend on {site!r}"
+                if is_orthogonal:
+                    message += "; name a site from which the likelihood is computed"
+                else:
+                    message += (
+                        " once the other latent sites are given; leave `orthogonalise` on to have "
+                        "random effects integrated out"
+                    )
+                raise ArgumentError("null", message)
 
 
-def _at_draws(
-    deviance: Callable[[Sites, Data], Array], bound: BoundModel, given: GivenDraws
-) -> Floats:
+def _at_draws(track: Track, bound: BoundModel, given: GivenDraws) -> Steps:
     sites = bound.with_role("latent")
     if not sites:
         raise ArgumentError("model", "has no latent site")
@@ -195,24 +280,43 @@ def _at_draws(
         for name, site in sites.items()
     }
 
-    def at_all(latent: Sites) -> Any:
-        return jax.lax.map(
-            lambda sites: deviance(sites, {}), latent, batch_size=bound.draws_at_once
-        )
+    def at_draw(row: Data, latent: Sites) -> Array:
+        messages = log_densities(bound.function, row, latent, {})[1]
+        return track({name: message["value"] for name, message in messages.items()}, row)
 
-    with jax.enable_x64(True):
-        return np.asarray(cautious_jit(at_all)(latent)).reshape(given.chains, -1, 1)
+    values = over_draws(at_draw)({}, latent, bound.draws_at_once())
+    return given.steps(values.reshape(*given.sites[next(iter(sites))].shape[:2], -1))
 
 
-def _summarise(steps: Steps, options: ModelRatioOptions) -> dict[str, Floats]:
+def _bias(deviances: Deviances, thresholds: Floats) -> Floats:
+    """How far the noise of integration may have moved each probability."""
+    whole, half = (
+        np.mean(values.reshape(-1, 1) > thresholds, axis=0)
+        for values in (deviances.values, deviances.halves)
+    )
+    return np.asarray(_BIAS_PER_CHANGE * np.abs(half - whole))
+
+
+def _probabilities(counted: Counted, bias: Floats) -> dict[str, Floats]:
+    """The fields `_PER_K` of one row. A share of 0 or 1 has its 95% bound for an error."""
+    size = len(bias)
+    hits, share = counted.hits[0, :size], counted.hits[0, :size] / counted.draws
+    error = np.where(
+        hits > 0, share * counted.mc_error[0, :size], np.exp(counted.log_bound[0, :size])
+    )
+    above = counted.log_probability[0, size:], counted.log_bound[0, size:]
+    return dict(zip(_PER_K, (share, np.hypot(error, bias), hits, *above), strict=True))
+
+
+def _quantiles(by_chain: Floats, options: ModelRatioOptions) -> dict[str, Floats]:
     """One row's quantiles and draws, so that no other draws need be kept."""
-    deviances, levels = steps.values.ravel(), np.array(options.quantiles)
+    deviances, levels = by_chain.ravel(), np.array(options.quantiles)
     summary = {"deviance_draws": deviances} if options.keep_draws else {}
     if levels.size:
         # D is infinite where the null is impossible, so quantiles are draws and not interpolated.
         summary["deviance_quantiles"] = np.quantile(deviances, levels, method="inverted_cdf")
         summary["log_lr_quantiles"] = np.quantile(-deviances / 2, levels, method="inverted_cdf")
-        errors = [quantile_error(steps.values[..., 0], level) for level in options.quantiles]
+        errors = [quantile_error(by_chain, level) for level in options.quantiles]
         summary["deviance_quantile_errors"] = np.array(errors)
     return summary
 

@@ -17,6 +17,7 @@ from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.jobs import Scores
 from evidax.vocabulary.order import IMPRECISE, OrderOptions, OrderResult
 from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
+from evidax.vocabulary.walls import Region, cell_of, contested, log_union
 from evidax.vocabulary.restrictions import Restriction, Restrictions, Subspace
 
 # Samples the model of a subspace with NUTS, and counts the events.
@@ -53,9 +54,11 @@ def score_restrictions(
         for restriction, probability in zip(restrictions.each, posterior.each, strict=True)
     ]
     fields = {name: np.stack([one[name] for one in each], axis=-1) for name in each[0]}
-    failed = ~np.isfinite(fields["log_bf_r0"].real + fields["log_bf_rc"].real).all(-1)
     faults = {**void, **posterior.faults}
+    is_void = np.any([np.zeros(len(scale), bool), *void.values()], axis=0)
     if options.method == "integrate":
+        failed = ~np.isfinite(fields["log_bf_r0"].real + fields["log_bf_rc"].real).all(-1)
+        is_void |= failed
         imprecise = ~is_within(fields, options.tolerance).all(-1) | faults.get(IMPRECISE, False)
         faults = {**void, NOT_COMPUTABLE: failed, IMPRECISE: imprecise}
 
@@ -70,7 +73,6 @@ def score_restrictions(
         values["model_probabilities"] = models.probabilities(
             fields["log_bf_re"].real, fields["log_bf_e0"].real[:, 0], log_bf_ce
         )
-    is_void = np.any([failed, *void.values()], axis=0)
     values = {name: np.where(is_void, np.nan, array.T).T for name, array in values.items()}
     return Scores(values | posterior.diagnostics, first_causes(faults))
 
@@ -96,15 +98,19 @@ def _counted(
         own = [restriction for restriction in ordered if restriction.subspace is subspace]
         with_rest = subspace is restrictions.encompassing and with_complement
         counted = count(studies, subspace, _events(own, with_rest))
-        logs = counted.log_probability, counted.log_complement
-        errors = counted.mc_error, counted.complement_mc_error
         for index, restriction in enumerate(own):
-            found[restriction] = Probability(*(field[:, index] for field in (*logs, *errors)))
+            sides = [index, len(own) + index]
+            logs, errors = counted.log_probability[:, sides], counted.mc_error[:, sides]
+            found[restriction] = Probability(*logs.T, *errors.T)
         if with_rest:
             log_complement = counted.log_probability[:, -1] if own else np.zeros_like(studies.scale)
         runs.append(counted)
     each = [found[r] if r in found else studies.posterior(r) for r in restrictions.each]
     faults = {cause: np.any([run.faults()[cause] for run in runs], 0) for cause in runs[0].faults()}
+    inside = [probability.log_inside for probability in each]
+    inside += [] if log_complement is None else [log_complement]
+    faults[sampling.NO_HITS] = np.isnan(inside).any(0)
+    faults[sampling.ALL_HITS] = np.isnan([one.log_outside for one in each]).any(0)
     worst = {"r_hat": np.max, "effective_draws": np.min, "divergences": np.sum}
     diagnostics = {
         name: worst[name]([run.diagnostics[name] for run in runs], axis=0)  # type: ignore[operator]
@@ -114,20 +120,15 @@ def _counted(
 
 
 def _events(restrictions: Sequence[Restriction], with_rest: bool) -> Events:
-    def events(draws: Floats, study: int) -> list[Mask]:
-        draws = np.nan_to_num(draws)  # those of a group with no data, which no row uses
-        holds = [np.asarray((draws @ r.rows.T > 0).all(-1)) for r in restrictions]
-        return [*holds, ~np.any(holds, axis=0)] if with_rest and holds else holds
+    def events(to_parameters: Floats, study: int) -> list[Region]:
+        return contested([cell_of(r.rows @ to_parameters.T) for r in restrictions], with_rest)
 
     return events
 
 
 def _union(pieces: Sequence[Probability]) -> tuple[Floats, Floats]:
-    """The log probability of disjoint pieces, and a bound on its standard error."""
     logs = np.array([piece.log_inside.real for piece in pieces])
-    with np.errstate(invalid="ignore"):  # a study that failed has NaN, and a status
-        total = np.logaddexp.reduce(logs)
-        return total, (np.exp(logs - total) * [piece.inside_error for piece in pieces]).sum(0)
+    return log_union(logs, np.array([piece.inside_error for piece in pieces]))
 
 
 def _log_bf_ce(studies: Studies, pieces: Sequence[Restriction], log_posterior: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
@@ -10,14 +10,16 @@ from jax import Array
 
 from evidax.analyses.chains import Row, stream_seed
 from evidax.analyses.counting import Counted
+from evidax.analyses.tempering import Tempering, remeasured
 from evidax.analyses.user_model import BoundModel
 from evidax.models.compiling import cautious_jit
 from evidax.models.user import Entry, draw_from_prior, pick
 from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.hypotheses import Constraint
-from evidax.vocabulary.model_results import NO_PRIOR_HITS, PRIOR_NOT_CONVERGED, PRIOR_TIES
+from evidax.vocabulary.model_results import PRIOR_NOT_CONVERGED, PRIOR_TIES
 from evidax.vocabulary.problems import ArgumentError, Cause
-from evidax.vocabulary.sampling import NOT_CONVERGED, SAMPLING_FAILED
+from evidax.vocabulary.walls import Region
+from evidax.vocabulary.sampling import SAMPLING_FAILED, SamplerOptions
 
 _ENOUGH_HITS = 40_000  # on each side of each restriction: a relative error of 0.5% at most
 _MOST_DRAWS = 2**22
@@ -31,23 +33,26 @@ class PriorShare:
 
     source: str
     log_probability: Floats
-    log_complement: Floats
     mc_error: Floats
-    complement_mc_error: Floats
     faults: dict[Cause, Mask]
 
 
-def given_prior(probabilities: Floats) -> PriorShare:
-    if not ((probabilities > 0) & (probabilities <= 1)).all():
+def given_prior(each: Floats, with_rest: bool) -> PriorShare:
+    """From each hypothesis's probability. The rest is what a single hypothesis leaves."""
+    if not ((each > 0) & (each <= 1)).all():
         raise ArgumentError("prior_probability", "must be above 0 and at most 1")
-    return _share("as given", probabilities, np.zeros_like(probabilities), {})
+    if with_rest and each.shape[1] > 1:
+        message = "can include the complement of several hypotheses only with prior draws"
+        raise ArgumentError("rivals", message)
+    shares = np.hstack([each] + [1 - each] * (1 + with_rest))
+    return PriorShare("as given", np.log(np.where(shares > 0, shares, np.nan)), 0 * shares, {})
 
 
 def counted_prior(counted: Counted) -> PriorShare:
-    found = counted.faults()
-    faults = {SAMPLING_FAILED: found[SAMPLING_FAILED], PRIOR_NOT_CONVERGED: found[NOT_CONVERGED]}
+    failed = counted.faults()[SAMPLING_FAILED]
+    faults = {SAMPLING_FAILED: failed, PRIOR_NOT_CONVERGED: ~counted.is_sound}
     source = f"from {counted.draws:,} given draws"
-    return _share(source, counted.hits / counted.draws, counted.standard_error, faults)
+    return PriorShare(source, counted.log_probability, counted.mc_error, faults)
 
 
 def simulated_prior(
@@ -56,36 +61,43 @@ def simulated_prior(
     entries: list[Entry],
     constraints: Sequence[Constraint],
     events: Callable[[Floats], Sequence[Mask]],
-    seed: int,
+    regions: Sequence[Region],
+    options: SamplerOptions,
 ) -> PriorShare:
     """By independent draws from the model, for each data set, since a prior may depend on it."""
     _require_proper(bound, likelihood, entries)
-    seed = bound.seed(seed) ^ 1  # not the posterior's stream
+    seed = bound.seed(options.seed) ^ 1  # not the posterior's stream
+    terms = bound.likelihood_terms(likelihood)
+    sampler = bound.sampler(lambda sites, _: pick(sites, entries), options, without=terms)
+    is_continuous = not any(site.is_discrete for site in bound.sites.values())
 
     @cautious_jit
     def simulate(row: Row, stream: Array, block: int) -> Array:
         key = jax.random.fold_in(jax.random.wrap_key_data(stream, impl="threefry2x32"), block)
         draw = functools.partial(draw_from_prior, bound.function, row)
-        keys = jax.random.split(key, bound.draws_at_once)
+        keys = jax.random.split(key, bound.draws_at_once())
         return jax.vmap(lambda key: pick(draw(key), entries))(keys)
 
-    def measure(row: Row) -> tuple[Floats, Floats, bool]:
+    def measure(row: Row) -> tuple[Floats, Floats, np.bool_, bool]:
         stream, hits, ties = stream_seed(row, seed), np.zeros(()), 0
-        for block in range(_MOST_DRAWS // bound.draws_at_once):
+        for block in range(_MOST_DRAWS // bound.draws_at_once()):
             values = np.clip(np.asarray(simulate(row, stream, block)), -_LARGEST, _LARGEST)
             hits = hits + np.sum(events(values), 1) + (np.nan if np.isnan(values).any() else 0)
             ties += np.any([c.side(values) == c.bound for c in constraints], axis=0).sum()
             draws = (block + 1) * len(values)
-            if not (np.minimum(hits, draws - hits) < _ENOUGH_HITS).any():
+            if not (hits < _ENOUGH_HITS).any():
                 break
-        share = hits / draws
-        return share, np.sqrt(share * (1 - share) / draws), ties > _MOST_TIES * hits.min()
+        is_tied = is_continuous and ties > _MOST_TIES * hits.min()
+        share = np.where((hits > 0) & (not is_tied), hits / draws, np.nan)
+        logs, errors = np.log(share), np.sqrt((1 - share) / share / draws)
+        if is_continuous and not is_tied:
+            tempering = Tempering(sampler, row, replace(options, seed=seed), len(entries))
+            logs, errors = remeasured(hits, logs, errors, regions, tempering.log_probability)
+        return np.where(np.isinf(logs), np.nan, logs), errors, np.isnan(hits).any(), is_tied
 
     with jax.enable_x64(True):
-        shares, errors, tied = map(np.array, zip(*map(measure, bound.rows()), strict=True))
-    is_continuous = not any(site.is_discrete for site in bound.sites.values())
-    faults = {SAMPLING_FAILED: np.isnan(shares[:, 0]), PRIOR_TIES: tied & is_continuous}
-    return _share("by simulation", shares, errors, faults)
+        logs, errors, failed, tied = map(np.array, zip(*map(measure, bound.rows()), strict=True))
+    return PriorShare("by simulation", logs, errors, {SAMPLING_FAILED: failed, PRIOR_TIES: tied})
 
 
 def _require_proper(
@@ -109,10 +121,3 @@ def _require_proper(
     ]
     if reasons:
         raise ArgumentError("prior_probability", f"is needed, since {reasons[0]}")
-
-
-def _share(source: str, share: Floats, error: Floats, faults: dict[Cause, Mask]) -> PriorShare:
-    inside, outside = np.where(share > 0, share, np.nan), np.where(share < 1, 1 - share, np.nan)
-    faults = {**faults, NO_PRIOR_HITS: np.asarray((share == 0).any(1))}
-    logs, errors = (np.log(inside), np.log(outside)), (error / inside, error / outside)
-    return PriorShare(source, *logs, *errors, faults)

@@ -1,33 +1,46 @@
-"""The t test by NUTS: Theorem 1, with the posterior probabilities counted among the draws."""
+"""The t test by NUTS: Theorem 1, with the posterior probabilities measured by sampling."""
 
 import numpy as np
 from jax import Array
 
 from evidax.analyses import informed, nuts
 from evidax.analyses.batching import batched
+from evidax.analyses.counting import Counted, join
+from evidax.analyses.screening import first_causes
 from evidax.kernels.effect_posterior import Prior
-from evidax.vocabulary.catalog.ttest import TTestOptions
-from evidax.vocabulary.columns import Columns, Floats, Mask
+from evidax.vocabulary.catalog.ttest import FEW_DRAWS, TTestOptions
+from evidax.vocabulary.columns import Columns, Floats
 from evidax.vocabulary.effect_test import EMPTY, LOG_CONCLUSIVE, WHOLE_LINE, Interval
 from evidax.vocabulary.jobs import Scores
+from evidax.vocabulary.walls import Region, cell_of
+from evidax.vocabulary.sampling import NO_HITS
+
+_FEWEST_SUMMARISED = 400  # draws, which leave ten beyond each end of a 95% interval
 
 
 def score(columns: Columns, options: TTestOptions) -> Scores:
     rows = informed.t_tests(columns, options)
     *alternative, null = options.regions
     hypotheses = [alternative] if null == EMPTY else [alternative, [null]]
-    summaries = np.full((len(columns["t"]), len(informed.SUMMARY_FIELDS)), np.nan)
-
-    def events(draws: Floats, row: int) -> list[Mask]:
-        effects = draws[..., 0]
-        supported = effects[_within(effects, [options.posterior_support])]
-        if options.posterior and supported.size:
-            summaries[row] = *np.quantile(supported, options.levels), np.mean(supported > 0)
-        return [_within(effects, regions) for regions in hypotheses]
-
+    events = [_region(intervals) for intervals in hypotheses]
     (t, n1, n2), (location, scale, df) = rows.data, rows.prior
     df = np.full_like(df, np.inf) if options.prior == "normal" else df
-    counted = nuts.count_ttest(t, n1, n2, scale, location, df, events, options)
+    data = {"t": t, "n1": n1, "n2": n2, "scale": scale, "location": location, "df": df}
+    summaries = np.full((len(t), len(informed.SUMMARY_FIELDS)), np.nan)
+    unsampled = np.zeros(len(t), bool)
+
+    def count_row(row: int) -> Counted:
+        study = {name: values[row] for name, values in data.items()}
+        counted, draws = nuts.measure("ttest", study, events, options)
+        if options.posterior and counted.is_sound[0]:
+            supported = draws[_region([options.posterior_support]).holds(draws)]
+            if supported.size < _FEWEST_SUMMARISED:
+                unsampled[row] = True
+            else:
+                summaries[row] = *np.quantile(supported, options.levels), np.mean(supported > 0)
+        return counted
+
+    counted = join(map(count_row, range(len(t))))
     gains = [
         log_posterior - _log_prior_probability(rows, regions)
         for log_posterior, regions in zip(counted.log_probability.T, hypotheses, strict=True)
@@ -40,13 +53,14 @@ def score(columns: Columns, options: TTestOptions) -> Scores:
         fields["other_way"] = 1.0 * ((value < -LOG_CONCLUSIVE) & (two_sided > LOG_CONCLUSIVE))
     if options.posterior:
         fields |= dict(zip(informed.SUMMARY_FIELDS, summaries.T, strict=True))
-    return Scores(fields, counted.problems(complement=False))
+    faults = {**counted.faults(), NO_HITS: np.isnan(value), FEW_DRAWS: unsampled}
+    return Scores(fields, first_causes(faults))
 
 
-def _within(effects: Floats, regions: list[Interval]) -> Mask:
-    return np.asarray(
-        np.any([(effects > lower) & (effects < upper) for lower, upper in regions], 0)
-    )
+def _region(intervals: list[Interval]) -> Region:
+    ends = (np.array([lower, -upper]) for lower, upper in intervals if lower < upper)
+    rows = np.array([[1.0], [-1.0]])
+    return Region(tuple(cell_of(rows, bounds)[np.isfinite(bounds)] for bounds in ends))
 
 
 def _log_prior_probability(rows: informed.Rows, regions: list[Interval]) -> Floats:

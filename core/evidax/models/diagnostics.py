@@ -8,6 +8,7 @@ from evidax.models.quiet import numpyro, stats
 from evidax.vocabulary.columns import Floats, Mask
 
 _QUANTILE_REACH = 2.0  # in standard errors of its level: enough draws to measure the density
+_SUSPECT_R_HAT = 1.02  # about 200 effective draws in four chains
 
 
 def mixing(quantities: Floats) -> tuple[float, float]:
@@ -23,6 +24,13 @@ def mixing(quantities: Floats) -> tuple[float, float]:
             r_hats += [_r_hat(scores), _r_hat(_normal_scores(np.abs(scores)))]
             sizes.append(effective_size(scores))
     return max(r_hats, default=math.inf), min(sizes, default=1.0)
+
+
+def look_mixed(quantities: Floats) -> bool:
+    """A quick look, without ranks, that is stricter than the limits on `mixing`."""
+    varying = quantities[..., np.ptp(quantities, axis=(0, 1)) != 0]
+    with np.errstate(all="ignore"):
+        return not (numpyro.diagnostics.split_gelman_rubin(varying) > _SUSPECT_R_HAT).any()
 
 
 def effective_size(values: Floats | Mask) -> float:

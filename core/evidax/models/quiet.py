@@ -8,7 +8,8 @@ _filters = list(_logger.filters)
 with warnings.catch_warnings():
     import numpyro
     from numpyro import distributions
+    from numpyro.ops.provenance import eval_provenance
     from scipy import stats
 _logger.filters[:] = _filters
 
-__all__ = ["distributions", "numpyro", "stats"]
+__all__ = ["distributions", "eval_provenance", "numpyro", "stats"]

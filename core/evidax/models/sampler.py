@@ -4,6 +4,7 @@ Chains advance a fixed number of steps a call, so neither the number of draws no
 or data sets is compiled in.
 """
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ _ATTEMPTS = 100  # at a start with a finite density and gradient
 
 Data = Mapping[str, Any]
 Sites = Mapping[str, Array]
+Track = Callable[[Sites, Data], Array]
 State = Any  # NumPyro's HMCState
 
 
@@ -40,17 +42,30 @@ class Sampler:
     def __init__(
         self,
         model: Callable[..., object],
-        track: Callable[[Sites, Data], Array],
+        track: Track,
         *,
         warmup: int,
-        acceptance: float,
         max_depth: int,
     ) -> None:
         self._model, self._track = model, track
-        self.warmup = warmup
-        self._tuning = {"target_accept_prob": acceptance, "max_tree_depth": max_depth}
+        self.warmup, self._max_depth = warmup, max_depth
         self.start = cautious_jit(jax.vmap(self._start))
-        self.advance = cautious_jit(jax.vmap(self._advance))
+        self.advance = cautious_jit(jax.vmap(self._advance, (0, 0, None)))
+
+    @functools.cached_property
+    def walled(self) -> "Sampler":
+        """For `data` and `walls`. Each −d < 0 in walls·(tracked, 1) costs a factor exp(−d²/2)."""
+
+        def model(data: Data, walls: Array) -> None:
+            messages = numpyro.handlers.trace(self._model).get_trace(**data)
+            values = self._track({name: m["value"] for name, m in messages.items()}, data)
+            beyond = jnp.minimum(walls @ jnp.append(values, 1), 0)
+            numpyro.factor("_walls", -(beyond**2).sum() / 2)
+
+        def track(sites: Sites, row: Data) -> Array:
+            return self._track(sites, row["data"])
+
+        return Sampler(model, track, warmup=self.warmup, max_depth=self._max_depth)
 
     def _start(self, data: Data, seed: Array, chain: Array, chains: Array) -> State:
         """A chain's first state. Together, a data set's chains start in a Latin hypercube."""
@@ -75,9 +90,11 @@ class Sampler:
         _, point = lax.while_loop(is_invalid, attempt, (jnp.zeros((), int), unset))
         return self._kernel(info.potential_fn, point, key)[0]
 
-    def _advance(self, data: Data, state: State) -> tuple[State, Steps]:
+    def _advance(self, data: Data, state: State, acceptance: Array) -> tuple[State, Steps]:
         info = self._prepare(data)
-        _, transition = self._kernel(info.potential_fn, info.param_info, state.rng_key)
+        _, transition = self._kernel(
+            info.potential_fn, info.param_info, state.rng_key, target_accept_prob=acceptance
+        )
 
         def step(state: State, _: None) -> tuple[State, Steps]:
             state = transition(state)
@@ -97,9 +114,10 @@ class Sampler:
             jax.random.key(0), self._model, model_kwargs=data, validate_grad=False
         )
 
-    def _kernel(self, potential: Any, point: Any, key: Array) -> tuple[State, Any]:
+    def _kernel(self, potential: Any, point: Any, key: Array, **tuning: Any) -> tuple[State, Any]:
         """A state at the point, and the transition, which NumPyro sets up in the same call."""
         initialise, transition = numpyro.infer.hmc.hmc(potential, algo="NUTS")
-        state = initialise(point, self.warmup, trajectory_length=None, rng_key=key, **self._tuning)
+        tuning |= {"trajectory_length": None, "max_tree_depth": self._max_depth}
+        state = initialise(point, self.warmup, rng_key=key, **tuning)
         # Weak types turn strong in the first steps, which would compile `advance` a second time.
         return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), state), transition

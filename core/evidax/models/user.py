@@ -81,29 +81,70 @@ def draw_start(model: Model, data: Data, key: Array) -> Sites:
     return {name: m["value"] for name, m in messages.items() if m["type"] == "sample"}
 
 
+def with_idle_entries_held(model: Model) -> Model:
+    """`obs_mask` leaves a latent entry without any density beside each observed value.
+
+    Nothing reads those entries, but chains would drift in them for ever. Here they are normal.
+    """
+
+    def held(**data: Any) -> None:
+        for name, message in _trace(model, data).items():
+            if is_imputed(name, message):
+                for mask, fn in _masks(message["fn"]):
+                    transform = distributions.biject_to(fn.support)
+                    free = transform.inv(message["value"])
+                    squares = (free**2).sum(tuple(range(-transform.domain.event_dim, 0)))
+                    each = -squares / 2 - transform.log_abs_det_jacobian(free, message["value"])
+                    numpyro.factor(f"_{name}_idle", jnp.where(mask, 0, each).sum())
+
+    return held
+
+
+def is_imputed(name: str, message: Message) -> bool:
+    """Whether this is the site in which `obs_mask` keeps missing values."""
+    is_latent = message["type"] == "sample" and not message["is_observed"]
+    return is_latent and name.endswith("_unobserved") and bool(_masks(message["fn"]))
+
+
+def _masks(distribution: Any) -> list[tuple[Any, Any]]:
+    """The innermost mask, if any, with the distribution that it covers."""
+    masked = (d for d in _layers(distribution) if isinstance(d, distributions.MaskedDistribution))
+    return [(layer._mask, layer.base_dist) for layer in masked][-1:]
+
+
 def log_likelihood(
     model: Model, data: Data, terms: list[str], latent: Sites, fixed: Mapping[Entry, Any]
 ) -> Array:
-    """The summed log density of the sites `terms`, at `latent` but for the `fixed` entries.
+    """The summed log density of the sites `terms`, at `latent` but for the `fixed` entries."""
+    return total(*log_densities(model, data, latent, fixed), terms)
+
+
+def log_densities(
+    model: Model, data: Data, latent: Sites | Callable[[Message], Any], fixed: Mapping[Entry, Any]
+) -> tuple[Sites, dict[str, Message]]:
+    """Each sample site's log density, and the trace. `latent` gives the values of sites.
 
     Deterministic sites are worked out afresh, so a fixed entry reaches all that depend on it.
-    The result is NaN if that leaves a term with an invalid parameter.
     """
 
-    def value_of(message: Message) -> Array | None:
-        value = latent.get(message["name"], message["value"])
+    def value_of(message: Message) -> Any:
+        name = message["name"]
+        value = latent(message) if callable(latent) else latent.get(name, message["value"])
         for entry, number in fixed.items():
-            if entry.site == message["name"]:
+            if entry.site == name:
                 value = jnp.asarray(value, float).at[entry.index].set(number)
         return value
 
     section = numpyro.handlers.substitute(numpyro.handlers.seed(model, 0), substitute_fn=value_of)
     with ONE_MODEL_AT_A_TIME:
         densities, messages = numpyro.infer.util.compute_log_probs(section, (), data, {})
-    total = jnp.asarray(sum(densities[term] for term in terms))
-    for term in terms if fixed else ():
-        total = jnp.where(_has_valid_parameters(messages[term]["fn"]), total, jnp.nan)
-    return total
+    return densities, messages
+
+
+def total(densities: Sites, messages: Mapping[str, Message], terms: list[str]) -> Array:
+    """The sum over the sites `terms`; NaN if one of them has an invalid parameter."""
+    is_valid = jnp.array([_has_valid_parameters(messages[term]["fn"]) for term in terms]).all()
+    return jnp.where(is_valid, sum(densities[term] for term in terms), jnp.nan)
 
 
 def _has_valid_parameters(distribution: Any) -> Array:
@@ -146,7 +187,7 @@ def _describe(message: Message) -> Site:
     while isinstance(support, distributions.constraints.independent):
         support = support.base_constraint
     is_weighted = message["scale"] is not None
-    is_flat = any(map(_is_flat, layers))
+    is_flat = any(map(_is_flat, layers)) and not is_imputed(message["name"], message)
     return Site(
         "latent", shape, support.is_discrete, support.event_dim > 0, not (is_weighted or is_flat)
     )

@@ -23,6 +23,11 @@ PRIOR_TIES = Cause(
     "when they underflow; give prior_probability",
 )
 PRIOR_NOT_CONVERGED = Cause("prior_not_converged", "the draws from the prior have not mixed")
+NOT_ORTHOGONAL = Cause(
+    "not_orthogonal",
+    "the nuisance parameters could not be made orthogonal to the tested ones, nor integrated out; "
+    "centre the predictors, and write the likelihood with any random effects integrated out",
+)
 BAD_LOG_BF_E0 = Cause("log_bf_e0_missing", "log_bf_e0 is missing or not finite")
 
 
@@ -30,7 +35,13 @@ BAD_LOG_BF_E0 = Cause("log_bf_e0_missing", "log_bf_e0 is missing or not finite")
 class ModelOrderResult(OrderResult):
     """Restrictions of a user's model. `log_bf_r0` is None unless `log_bf_e0` was given."""
 
-    hits: Floats = output("How many posterior draws meet the restriction.")
+    hits: Floats | None = output("How many posterior draws meet the restriction.")
+    log_bf_r0_upper: Floats | None = output("A 95% upper bound, where no draw measures log_bf_r0.")
+    log_bf_re_upper: Floats | None = output("The same for log_bf_re.")
+    log_bf_rc_upper: Floats | None = output("The same for log_bf_rc.")
+    log_bf_rc_lower: Floats | None = output(
+        "A 95% lower bound, where all draws meet the restriction."
+    )
 
     @property
     def bf_r0(self) -> Floats:
@@ -45,16 +56,22 @@ class ModelOrderResult(OrderResult):
 @dataclass(frozen=True, kw_only=True)
 class ModelRatioOptions(RatioOptions, SamplerOptions):
     keep_draws: bool = option(False, "Also give the posterior draws of the deviance.")
+    orthogonalise: bool = option(
+        True, "Make the nuisance parameters orthogonal to the tested ones."
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ModelRatioResult(Diagnostics, RatioResult):
     """The posterior likelihood ratio under a user's model."""
 
-    hits: Floats = output("How many draws have LR < k. With none or all, one result is a bound.")
+    hits: Floats = output("How many draws have LR < k.")
+    log_probability_above_upper: Floats | None = output(
+        "A 95% upper bound on log_probability_above, where every draw has LR < k."
+    )
     deviance_quantile_errors: Floats | None = output("The standard errors of deviance_quantiles.")
 
     def axis_labels(self, name: str) -> Sequence[str] | None:
-        if name == "hits":
+        if name in ("hits", "log_probability_above_upper"):
             return threshold_labels(self.options)
         return super().axis_labels(name.replace("quantile_errors", "quantiles"))

@@ -84,7 +84,10 @@ class OrderOptions(SamplerOptions):
         """How the probabilities are found, and the model set, for a `method` sentence."""
         text = f"Probabilities are integrated to a tolerance of {self.tolerance:g}."
         if self.method == "nuts":
-            text = f"Probabilities are counted from {self.chains * self.draws:,} NUTS draws."
+            text = (
+                f"Probabilities are counted from {self.chains * self.draws:,} NUTS draws, "
+                "and small ones found by tempering."
+            )
         models = self.model_set(restrictions)
         return f"{text} {models.describe()}" if models else text
 

@@ -31,14 +31,15 @@ NOT_CONVERGED = Cause(
 )
 DIVERGENT = Cause(
     "divergent",
-    f"over {MAX_DIVERGENT_SHARE:.1%} of the transitions diverged, so the draws may be biased",
+    f"over {MAX_DIVERGENT_SHARE:.1%} of the transitions diverged, which biases the draws; "
+    "in a hierarchical model, try the non-centred form",
 )
 NO_HITS = Cause(
-    "no_hits", "no draw fell in the region, so its probability is given as an upper bound"
+    "no_hits", "no draw fell in a region, and its probability could not be measured otherwise"
 )
 ALL_HITS = Cause(
     "all_hits",
-    "every draw fell in the region, so its complement's probability is given as an upper bound",
+    "every draw fell in a region, and its complement's probability could not be measured otherwise",
 )
 
 

@@ -1,0 +1,141 @@
+"""A user's model given its tested entries θ: p(y, φ | θ), on one unconstrained vector."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from evidax.models.quiet import distributions, eval_provenance
+from evidax.models.sampler import Data, Sites
+from evidax.models.user import Entry, Message, Model, Site, draw_start, log_densities, total
+from evidax.vocabulary.columns import Indices, Mask
+
+
+class Conditional:
+    """The sites of a model, sorted by what they are to the tested entries.
+
+    A position holds every continuous latent site, the tested ones too. θ is passed beside it.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        row: Data,
+        sites: Mapping[str, Site],
+        terms: list[str],
+        tested: Sequence[Entry],
+    ) -> None:
+        self._model, self._sites, self._terms, self.tested = model, sites, terms, tested
+        start = jax.eval_shape(lambda row: draw_start(model, row, jax.random.key(0)), row)
+        latent = {name: start[name] for name, site in sites.items() if site.role == "latent"}
+        self._continuous = [name for name in latent if not sites[name].is_discrete]
+        free = jax.eval_shape(self._unconstrained, latent, row)
+        self._shapes = {name: free[name].shape for name in self._continuous}
+        ends = np.cumsum([0, *map(math.prod, self._shapes.values())])
+        self.size = int(ends[-1])
+        self.places = dict(zip(self._shapes, map(np.arange, ends, ends[1:]), strict=False))
+
+        def reads(**values: Array) -> tuple[Sites, Sites, list[Array]]:
+            densities, messages = log_densities(model, row, values, {})
+            thetas = {entry.site: messages[entry.site]["value"] for entry in tested}
+            observed = [messages[name]["fn"] for name in terms if sites[name].role == "observed"]
+            return densities, thetas, jax.tree.leaves(observed)
+
+        parents, sources, parameters = eval_provenance(reads, **latent)
+        own = {entry.site for entry in tested} & latent.keys()
+        self._hyper = _ancestors(own, parents) - own
+        # What a tested deterministic site is computed from carries θ's prior, which LR leaves out.
+        self._sources = set().union(*sources.values()) - own
+        others = _ancestors(terms, parents) - own - self._hyper
+        self.nuisance = [name for name in latent if name in others]
+        self.priors = [name for name in self.nuisance if name not in self._sources]
+        self.hierarchical = [name for name in self.priors if parents[name] - {name}]
+        # The sites that make up a mean, say, together with θ. A variance beside it is not one.
+        self.partners = set().union(*(p for p in parameters if p & (own | self._sources)))
+        self._own = sorted(own)
+        self._factors = [
+            name
+            for name in parents
+            if name not in latent and name not in terms and not parents[name] & self._sources
+        ]
+
+    @property
+    def movable(self) -> Mask:
+        """The coordinates of φ. Those on which θ's prior depends stay as they are drawn."""
+        movable = self.covering(self.nuisance + self._own)
+        for entry in self.tested:
+            if entry.site in self.places:
+                is_joint = self._sites[entry.site].is_joint
+                movable[self.places[entry.site] if is_joint else self.place_of(entry)] = False
+        return movable
+
+    @property
+    def scored(self) -> Mask:
+        """The coordinates in which the slope of `log_density` is the posterior's."""
+        return self.movable & ~self.covering(self._sources)
+
+    def covering(self, sites: Iterable[str]) -> Mask:
+        mask = np.zeros(self.size, bool)
+        for name in self.places.keys() & set(sites):
+            mask[self.places[name]] = True
+        return mask
+
+    def place_of(self, entry: Entry) -> Indices | None:
+        """A tested entry's coordinate, if it has one to itself."""
+        if entry.site not in self.places or self._sites[entry.site].is_joint:
+            return None
+        return np.asarray(self.places[entry.site].reshape(self._shapes[entry.site])[entry.index])
+
+    def position(self, latent: Sites, row: Data) -> Array:
+        free = self._unconstrained(latent, row)
+        return jnp.concatenate([jnp.ravel(free[name]) for name in self._continuous])
+
+    def with_tested(self, position: Array, theta: Array, row: Data) -> Array:
+        """The position, with θ in the tested entries' own coordinates."""
+        messages = self._evaluate(position, theta, row)[1]
+        return self.position({name: messages[name]["value"] for name in self._continuous}, row)
+
+    def log_density(self, position: Array, theta: Array, row: Data) -> tuple[Array, Sites]:
+        """log p(y, φ | θ), plus θ's prior as it was drawn; and each nuisance site's log prior."""
+        densities, messages, jacobians = self._evaluate(position, theta, row)
+        priors = {name: densities[name] for name in self.priors}
+        given = total(densities, messages, self._terms + self.priors)
+        drawn, _, own_jacobians = self._evaluate(position, None, row)
+        rest = [drawn[name] for name in self._own + self._factors]
+        rest += [jacobians[name] for name in self.priors]
+        return given + sum(rest) + sum(own_jacobians.get(name, 0) for name in self._own), priors
+
+    def _evaluate(
+        self, position: Array, theta: Array | None, row: Data
+    ) -> tuple[Sites, dict[str, Message], Sites]:
+        jacobians = {}
+
+        def constrained(message: Message) -> Any:
+            if (name := message["name"]) not in self.places:
+                return message["value"]
+            free = position[self.places[name]].reshape(self._shapes[name])
+            transform = distributions.biject_to(message["fn"].support)
+            value = transform(free)
+            jacobians[name] = jnp.sum(transform.log_abs_det_jacobian(free, value))
+            return value
+
+        fixed = {} if theta is None else dict(zip(self.tested, theta, strict=True))
+        return *log_densities(self._model, row, constrained, fixed), jacobians
+
+    def _unconstrained(self, latent: Sites, row: Data) -> Sites:
+        messages = log_densities(self._model, row, latent, {})[1]
+        return {
+            name: distributions.biject_to(messages[name]["fn"].support).inv(latent[name])
+            for name in self._continuous
+        }
+
+
+def _ancestors(sites: Iterable[str], parents: Mapping[str, frozenset[str]]) -> set[str]:
+    found = set(sites)
+    while more := set().union(*(parents[name] for name in found)) - found:
+        found |= more
+    return found
