@@ -10,7 +10,7 @@ import pytest
 from scipy import special, stats
 
 import evidax
-from evidax import ArgumentError, lr_from_model
+from evidax import ArgumentError, StatusWarning, lr_from_model
 
 K = [1, 0.1]
 FLAT = dist.ImproperUniform(dist.constraints.real, (), ())

@@ -42,7 +42,7 @@ def sample_rows(
         if np.isnan(steps.values).any() or (is_smooth and look_mixed(steps.watched)):
             yield steps
         else:
-            yield from _sample(sampler, [row], options, lanes, _CAREFUL)
+            yield from _sample(sampler, [row], options, LANES, _CAREFUL)
 
 
 def stream_seed(row: Row, seed: int) -> NDArray[np.uint32]:

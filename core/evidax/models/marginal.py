@@ -60,7 +60,7 @@ def log_integrals(
 
     zeros = jnp.zeros(blocks.shape)
     roots, unknown = zeros[..., None] * identity, jnp.array(jnp.inf)
-    start = _Search(jnp.array(0), zeros, -unknown, zeros, roots, unknown)
+    start = _Search(jnp.array(0), zeros, zeros.sum(), zeros, roots, unknown)
     mode = lax.while_loop(is_unsettled, try_step, start)
 
     def log_weight(normals: Array) -> Array:
