@@ -129,6 +129,17 @@ def test_a_contradicted_order_and_the_complement_of_a_certain_one_match_the_inte
     assert sampled.model_probabilities == pytest.approx(exact.model_probabilities, rel=0.5)
 
 
+@pytest.mark.slow
+def test_a_regression_is_tempered_and_a_collinear_one_costs_no_other():
+    x = np.random.default_rng(0).normal(size=(2, 50, 2))
+    x[1, :, 1] = x[1, :, 0]
+    y = x @ [1, -1] + np.random.default_rng(1).normal(size=50)
+    with pytest.warns(evidax.StatusWarning, match="1 of 2 .*collinear"):
+        sampled = evidax.order_regression(y, x, "x1 < x2", method="nuts", draws=500)
+    exact = evidax.order_regression(y[0], x[0], "x1 < x2")
+    assert abs(sampled.log_bf_r0[0] - exact.log_bf_r0) < 3.5 * sampled.mc_error[0] < 0.6
+
+
 def test_numpyro_loads_late_and_leaves_no_filter_behind():
     script = """
 import logging, sys, warnings, evidax.analyses.nuts

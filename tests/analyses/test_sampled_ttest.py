@@ -40,8 +40,8 @@ def test_a_region_that_no_draw_reaches_is_measured_within_its_error(t, n, option
     assert abs(sampled.log_bf10 - exact.log_bf10) < 3.5 * sampled.mc_error < 0.6
 
 
-def test_a_side_with_few_draws_gets_no_summary():
-    with pytest.warns(evidax.StatusWarning, match="few_draws"):
-        sampled = evidax.ttest(-2.5, 40, alternative="greater", method="nuts", posterior=True)
-    assert np.isnan(sampled.credible_upper)
-    assert np.isfinite(sampled.log_bf10)
+def test_a_contradicted_side_is_summarised_from_draws_within_it():
+    options = {"alternative": "greater", "posterior": True}
+    sampled, exact = evidax.ttest(-4, 40, method="nuts", **options), evidax.ttest(-4, 40, **options)
+    assert sampled.posterior_median == pytest.approx(exact.posterior_median, rel=0.15)
+    assert sampled.credible_upper == pytest.approx(exact.credible_upper, rel=0.15)

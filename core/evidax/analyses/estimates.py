@@ -29,15 +29,15 @@ class Estimates:
 
     def __init__(self, estimates: Any, covariance: Any) -> None:
         named = by_name(estimates) or {}
-        self.values = numeric(list(named.values()))
-        if not named or self.values is None or self.values.size != len(named):
+        values = numeric(list(named.values()))
+        if not named or values is None or values.size != len(named):
             message = "must map names to single estimates, as a dict or a Series, with `covariance`"
             raise ArgumentError("model", message)
+        self.values: Floats = values.ravel().astype(np.float64)
         self.names, self._covariance = list(named), covariance
 
     def normal(self, names: Sequence[str]) -> "Normal":
-        assert self.values is not None
-        mean = self.values.ravel()[[self.names.index(name) for name in names]].astype(np.float64)
+        mean = self.values[[self.names.index(name) for name in names]]
         if not np.isfinite(mean).all():
             raise ArgumentError("model", "the estimates must be finite")
         matrix = self._matrix(names)
@@ -46,7 +46,7 @@ class Estimates:
             correlations = matrix / np.outer(sds, sds)
             is_symmetric = np.abs(correlations - correlations.T).max() <= _ASYMMETRY
             if is_symmetric and np.linalg.eigvalsh(correlations)[0] > _SINGULAR:
-                return Normal(mean, sds[:, None] * np.linalg.cholesky(correlations))
+                return Normal(mean, np.asarray(np.linalg.cholesky(matrix), np.float64))
         raise ArgumentError("covariance", "must be symmetric and positive definite")
 
     def _matrix(self, names: Sequence[str]) -> Floats:

@@ -70,18 +70,27 @@ def count_regression(
 
 
 def measure(
-    model: str, data: Mapping[str, Any], regions: Sequence[Region], options: SamplerOptions
-) -> tuple[Counted, Floats]:
-    """One row's probabilities of the regions, and its draws."""
+    model: str,
+    data: Mapping[str, Any],
+    regions: Sequence[Region],
+    options: SamplerOptions,
+    support: Region | None = None,
+) -> tuple[Counted, Floats | None]:
+    """One row's probabilities of the regions; and its draws given `support`, if it has any."""
     from evidax.analyses.chains import sample_rows
-    from evidax.analyses.tempering import Tempering, with_rare
+    from evidax.analyses.tempering import ENOUGH_INSIDE, Tempering, with_rare
 
     row = {name: np.asarray(values, np.float64) for name, values in data.items()}
     sampler = _sampler(model, options.warmup_steps)
     steps = next(sample_rows(sampler, [row], options))
     counted = count(steps, [region.holds(steps.values) for region in regions])
     tempering = Tempering(sampler, row, options, steps.values.shape[-1])
-    return with_rare(counted, regions, tempering.log_probability), steps.values
+    draws = None
+    if support and counted.is_sound[0]:
+        inside = support.holds(steps.values)
+        is_common = inside.mean() >= ENOUGH_INSIDE
+        draws = steps.values[inside] if is_common else tempering.draws_within(support)
+    return with_rare(counted, regions, tempering.log_probability), draws
 
 
 @functools.cache

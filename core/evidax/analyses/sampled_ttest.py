@@ -8,14 +8,12 @@ from evidax.analyses.batching import batched
 from evidax.analyses.counting import Counted, join
 from evidax.analyses.screening import first_causes
 from evidax.kernels.effect_posterior import Prior
-from evidax.vocabulary.catalog.ttest import FEW_DRAWS, TTestOptions
+from evidax.vocabulary.catalog.ttest import TTestOptions
 from evidax.vocabulary.columns import Columns, Floats
 from evidax.vocabulary.effect_test import EMPTY, LOG_CONCLUSIVE, WHOLE_LINE, Interval
 from evidax.vocabulary.jobs import Scores
 from evidax.vocabulary.walls import Region, cell_of
 from evidax.vocabulary.sampling import NO_HITS
-
-_FEWEST_SUMMARISED = 400  # draws, which leave ten beyond each end of a 95% interval
 
 
 def score(columns: Columns, options: TTestOptions) -> Scores:
@@ -27,17 +25,13 @@ def score(columns: Columns, options: TTestOptions) -> Scores:
     df = np.full_like(df, np.inf) if options.prior == "normal" else df
     data = {"t": t, "n1": n1, "n2": n2, "scale": scale, "location": location, "df": df}
     summaries = np.full((len(t), len(informed.SUMMARY_FIELDS)), np.nan)
-    unsampled = np.zeros(len(t), bool)
+    support = _region([options.posterior_support]) if options.posterior else None
 
     def count_row(row: int) -> Counted:
         study = {name: values[row] for name, values in data.items()}
-        counted, draws = nuts.measure("ttest", study, events, options)
-        if options.posterior and counted.is_sound[0]:
-            supported = draws[_region([options.posterior_support]).holds(draws)]
-            if supported.size < _FEWEST_SUMMARISED:
-                unsampled[row] = True
-            else:
-                summaries[row] = *np.quantile(supported, options.levels), np.mean(supported > 0)
+        counted, draws = nuts.measure("ttest", study, events, options, support)
+        if draws is not None:
+            summaries[row] = *np.quantile(draws, options.levels), np.mean(draws > 0)
         return counted
 
     counted = join(map(count_row, range(len(t))))
@@ -53,8 +47,8 @@ def score(columns: Columns, options: TTestOptions) -> Scores:
         fields["other_way"] = 1.0 * ((value < -LOG_CONCLUSIVE) & (two_sided > LOG_CONCLUSIVE))
     if options.posterior:
         fields |= dict(zip(informed.SUMMARY_FIELDS, summaries.T, strict=True))
-    faults = {**counted.faults(), NO_HITS: np.isnan(value), FEW_DRAWS: unsampled}
-    return Scores(fields, first_causes(faults))
+    unmeasured = np.isnan(value) | (np.isnan(summaries[:, 0]) & options.posterior)
+    return Scores(fields, first_causes({**counted.faults(), NO_HITS: unmeasured}))
 
 
 def _region(intervals: list[Interval]) -> Region:

@@ -9,6 +9,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -22,7 +23,7 @@ from evidax.vocabulary.walls import Region, log_union
 from evidax.vocabulary.sampling import SamplerOptions
 
 _FEW_HITS = 100  # with fewer, the log of a count is skewed, and tempering is far more precise
-_ENOUGH_INSIDE = 0.1  # stiffer walls would cost more in mixing than they gain in hits
+ENOUGH_INSIDE = 0.1  # stiffer walls would cost more in mixing than they gain in hits
 # Weights are as even as this when neighbouring stages are 1.4 standard deviations apart. If those
 # of the later stage are far less even, it has found mass that the earlier one never saw.
 _EVENNESS, _LEAST_EVENNESS = 0.6, 0.1
@@ -30,9 +31,14 @@ _MOST_STAGES = 60  # these reach about 1e-300 in a normal tail
 _LOG_NEGLIGIBLE = math.log(1e-3)  # a piece with less than this share of the others is left out
 _WALLS_AT_ONCE = 16  # walls are padded to a multiple of this, so that few sizes are compiled
 _MOST_SHIFT, _MOST_STRETCH = 0.5, 1.5  # between the quartiles of two runs on one posterior
-_UNKNOWN = math.nan, math.nan
 
 Measure = Callable[[Region], tuple[float, float]]
+
+
+class _Piece(NamedTuple):
+    log_probability: float
+    error: float
+    draws: Floats | None
 
 
 class Tempering:
@@ -43,22 +49,21 @@ class Tempering:
 
     def log_probability(self, region: Region) -> tuple[float, float]:
         """With its standard error. Both are NaN if a stage's draws cannot be trusted."""
-        pieces = region.pieces()
-        if pieces == []:
-            return -math.inf, 0.0
-        if pieces is None or self._free is None:
-            return _UNKNOWN
-        values = self._free.values
-        with np.errstate(all="ignore"):  # a wall along which nothing varies gives NaN
-            cells = [cell / _spread(values @ cell[:, :-1].T)[:, None] for cell in pieces]
-        total = -math.inf, 0.0
-        for cell in sorted(cells, key=lambda cell: np.median(_energy(values, cell))):
-            piece = self._log_cell(cell, negligible=total[0] + _LOG_NEGLIGIBLE)
-            log, error = log_union(*np.transpose([total, piece]))
-            if np.isnan(log):
-                return _UNKNOWN
-            total = float(log), float(error)
-        return total
+        if (cells := self._cells(region)) is None:
+            return math.nan, math.nan
+        log, error = -math.inf, 0.0
+        for cell in cells:
+            if (piece := self._temper(cell, negligible=log + _LOG_NEGLIGIBLE)) is None:
+                return math.nan, math.nan
+            pair = np.array([log, piece.log_probability]), np.array([error, piece.error])
+            log, error = map(float, log_union(*pair))
+        return log, error
+
+    def draws_within(self, region: Region) -> Floats | None:
+        """Draws given a region of one cell. Within it, the last stage has the true density."""
+        cells = self._cells(region)
+        piece = self._temper(cells[0], negligible=-math.inf) if cells else None
+        return None if piece is None else piece.draws
 
     def resembles(self, values: Floats) -> bool:
         """Whether these draws could be of this distribution, by their medians and quartiles."""
@@ -76,13 +81,23 @@ class Tempering:
         """Fresh draws: those that were found to have few hits are a biased choice."""
         return self._stage(np.zeros((1, self._width + 1)))
 
+    def _cells(self, region: Region) -> list[Floats] | None:
+        """Its pieces, nearest first, with distances in units of the draws' spread."""
+        is_defined = all(np.isfinite(cell).all() for cell in region.cells)
+        if not is_defined or self._free is None or (pieces := region.pieces()) is None:
+            return None
+        values = self._free.values
+        with np.errstate(all="ignore"):  # a wall along which nothing varies gives NaN
+            cells = [cell / _spread(values @ cell[:, :-1].T)[:, None] for cell in pieces]
+            return sorted(cells, key=lambda cell: np.median(_energy(values, cell)))
+
     def _stage(self, cell: Floats) -> Steps | None:
         walls = np.pad(cell, ((0, -len(cell) % _WALLS_AT_ONCE), (0, 0)))
         row = {"data": self._row, "walls": walls}
         steps = next(sample_rows(self._sampler.walled, [row], self._options))
         return steps if count(steps, []).is_sound[0] else None
 
-    def _log_cell(self, cell: Floats, negligible: float) -> tuple[float, float]:
+    def _temper(self, cell: Floats, negligible: float) -> _Piece | None:
         steps = self._free
         stiffness = step = log_mass = variance = 0.0
         for _ in range(_MOST_STAGES):
@@ -93,9 +108,9 @@ class Tempering:
                 break
             log_mass -= log_back
             if log_mass < negligible:
-                return -math.inf, 0.0
+                return _Piece(-math.inf, 0.0, None)
             inside = energy == 0
-            if is_last := inside.mean() >= _ENOUGH_INSIDE:
+            if is_last := inside.mean() >= ENOUGH_INSIDE:
                 log_on, onward = _normalised(np.where(inside, 0, -np.inf))
             elif step := _next_step(energy):
                 log_on, onward = _normalised(-step / 2 * energy)
@@ -105,10 +120,10 @@ class Tempering:
             influence = onward - back  # a stage's draws enter the ratios on both of its sides
             variance += influence.var() / effective_size(influence) if influence.any() else 0
             if is_last:
-                return log_mass, math.sqrt(variance)
+                return _Piece(log_mass, math.sqrt(variance), steps.values[inside])
             stiffness += step
             steps = self._stage(math.sqrt(stiffness) * cell)
-        return _UNKNOWN
+        return None
 
 
 def with_rare(counted: Counted, regions: Sequence[Region], measure: Measure) -> Counted:

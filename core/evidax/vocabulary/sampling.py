@@ -35,11 +35,12 @@ DIVERGENT = Cause(
     "in a hierarchical model, try the non-centred form",
 )
 NO_HITS = Cause(
-    "no_hits", "no draw fell in a region, and its probability could not be measured otherwise"
+    "no_hits",
+    "no draw fell in a region, and no model could be tempered to measure its probability",
 )
 ALL_HITS = Cause(
     "all_hits",
-    "every draw fell in a region, and its complement's probability could not be measured otherwise",
+    "every draw fell in a region, and no model could be tempered to measure its complement",
 )
 
 

@@ -52,11 +52,6 @@ SECOND_GROUP = Check(
     Cause("n2_below_2", "n2 must be at least 2, or 0 for a one-sample or paired test"),
     lambda row, _: (row["n2"] == 0) | (row["n2"] >= 2),
 )
-FEW_DRAWS = Cause(
-    "few_draws",
-    "log_bf10 is right, but too few draws fell in the alternative to summarise its posterior; "
-    "use method='quadrature'",
-)
 
 
 @dataclass(frozen=True, kw_only=True)
