@@ -1,3 +1,4 @@
+import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
@@ -58,6 +59,17 @@ def test_divergences_are_reported():
     result = flagged("divergent", cliff, "x > 1", (1.5,), draws=250)
     assert result.divergences > 10
     assert np.isnan(result.log_bf_re)
+
+
+@pytest.mark.slow
+def test_a_funnel_that_diverges_at_first_is_sampled_with_more_care():
+    def funnel(y):
+        v = numpyro.sample("v", dist.Normal())
+        numpyro.sample("x", dist.Normal(0, jnp.exp(0.75 * v)))
+        numpyro.sample("y", dist.Normal(), obs=y)
+
+    result = order_test_from_model(funnel, "v < -1", (0.0,), prior_probability=stats.norm.cdf(-1))
+    assert abs(result.log_bf_re) < 3.5 * result.mc_error < 0.3
 
 
 @pytest.mark.slow

@@ -104,17 +104,20 @@ def test_a_logistic_regression_does_not_depend_on_centring():
     assert (np.ptp(result.probability_below, axis=0) < 3.5 * np.hypot(*result.mc_error)).all()
 
 
-def people(y, centred):
+def people(y, form):
     mu, tau, s = (numpyro.sample(name, FLAT) for name in ("mu", "log_tau", "log_s"))
-    if centred:
+    if form == "centred":
         means = numpyro.sample("means", dist.Normal(mu, jnp.exp(tau)).expand([len(y)]))
+    elif form == "loop":
+        z = [numpyro.sample(f"z_{person}", dist.Normal()) for person in range(len(y))]
+        means = mu + jnp.exp(tau) * jnp.stack(z)
     else:
         means = mu + jnp.exp(tau) * numpyro.sample("z", dist.Normal().expand([len(y)]))
     numpyro.sample("y", dist.Normal(means[:, None], jnp.exp(s)), obs=y)
 
 
-@pytest.mark.parametrize(("centred", "t"), [(False, 0.1), (False, 2.6), (True, 2.6)])
-def test_random_effects_are_integrated_out(centred, t):
+@pytest.mark.parametrize(("form", "t"), [("non-centred", 0.1), ("loop", 2.6), ("centred", 2.6)])
+def test_random_effects_are_integrated_out(form, t):
     """With them gone, this is a t test of the people's means."""
     rng, draws = np.random.default_rng(3), 4000
     within, means = rng.normal(size=(20, 5)), 2 * stats.zscore(rng.normal(size=20), ddof=1)
@@ -126,13 +129,43 @@ def test_random_effects_are_integrated_out(centred, t):
     u = rng.normal(share * (means - mu[:, None]), np.sqrt(share * error[:, None] / 5))
     own = {"mu": mu, "log_tau": np.log(tau), "log_s": np.log(error) / 2}
     own |= {"z": u / tau[:, None], "means": u + mu[:, None]}
-    data = (means[:, None] + within, centred)
+    own |= {f"z_{person}": z for person, z in enumerate(own["z"].T)}
+    data = (means[:, None] + within, form)
     result = lr_from_model(people, data, {"mu": 0}, K, posterior=own, keep_draws=True)
     expected = 20 * (means.mean() ** 2 - (means.mean() - mu) ** 2) / total
     assert result.deviance_draws == pytest.approx(expected, abs=1e-6)
-    if centred:
+    if form == "centred":
         with pytest.raises(ArgumentError, match="leave `orthogonalise` on"):
             lr_from_model(people, data, {"mu": 0}, posterior=own, orthogonalise=False)
+
+
+def test_one_persons_effect_does_not_depend_on_centring():
+    """Draws by Gibbs sampling, of people who are measured well enough to need little pooling."""
+    rng, y = np.random.default_rng(7), np.array([0.45, -1, 0, 1, 2, 3, 2.5, -0.5])
+    mu, tau, kept = 0, 1, []
+    for _ in range(4000):
+        precision = 25 + tau**-2
+        means = rng.normal((25 * y + mu / tau**2) / precision, precision**-0.5)
+        mu = rng.normal(means.mean(), tau / 8**0.5)
+        tau = np.sqrt(((means - mu) ** 2).sum() / rng.chisquare(8))
+        kept.append((mu, np.log(tau), means, (means - mu) / tau))
+    own = dict(
+        zip(("mu", "log_tau", "means", "z"), map(np.array, zip(*kept, strict=True)), strict=True)
+    )
+
+    def pooled(centred):
+        mu, tau = numpyro.sample("mu", FLAT), jnp.exp(numpyro.sample("log_tau", FLAT))
+        if centred:
+            means = numpyro.sample("means", dist.Normal(mu, tau).expand([8]))
+        else:
+            z = numpyro.sample("z", dist.Normal().expand([8]))
+            means = numpyro.deterministic("means", mu + tau * z)
+        numpyro.sample("y", dist.Normal(means, 0.2), obs=y)
+
+    alone = (0.45**2 - (0.45 - own["means"][:, :1]) ** 2) * 25 > -2 * np.log(K)
+    for centred in (True, False):
+        result = lr_from_model(pooled, (centred,), {"means[0]": 0}, K, posterior=own)
+        assert_agrees(result, alone.mean(0))
 
 
 @pytest.mark.slow

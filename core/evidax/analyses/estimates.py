@@ -46,7 +46,7 @@ class Estimates:
             correlations = matrix / np.outer(sds, sds)
             is_symmetric = np.abs(correlations - correlations.T).max() <= _ASYMMETRY
             if is_symmetric and np.linalg.eigvalsh(correlations)[0] > _SINGULAR:
-                return Normal(mean, np.asarray(np.linalg.cholesky(matrix), np.float64))
+                return Normal(mean, np.linalg.cholesky(matrix).astype(np.float64))
         raise ArgumentError("covariance", "must be symmetric and positive definite")
 
     def _matrix(self, names: Sequence[str]) -> Floats:
@@ -82,7 +82,7 @@ class Normal:
         The cells' probabilities then do not depend on how far it is widened to make a prior.
         """
         walls = np.vstack(cells)
-        point = np.linalg.lstsq(walls[:, :-1], -walls[:, -1])[0]
+        point = np.linalg.lstsq(walls[:, :-1], -walls[:, -1])[0].astype(np.float64)
         miss = np.abs(walls @ np.append(point, 1)).max()
         return Normal(point, self.root) if miss <= 1e-10 * np.abs(walls[:, -1]).max() else None
 

@@ -203,13 +203,16 @@ def _conditional(bound: BoundModel, terms: list[str], null: Point) -> Conditiona
     """None if there is no nuisance parameter to make orthogonal."""
     with jax.enable_x64(True):
         model = Conditional(bound.function, next(bound.rows()), bound.sites, terms, list(null))
-    if discrete := [name for name in model.nuisance if bound.sites[name].is_discrete]:
+    if not model.nuisance and not model.movable.any():
+        return None
+    involved = [*model.nuisance, *(entry.site for entry in null)]
+    if discrete := [name for name in involved if bound.sites[name].is_discrete]:
         raise ArgumentError(
             "model",
-            f"the discrete {discrete[0]!r} cannot be made orthogonal to the null; sum it out, as "
+            f"nothing can be made orthogonal to the discrete {discrete[0]!r}; sum it out, as "
             "MixtureSameFamily does for the classes of a mixture",
         )
-    return model if model.movable.any() else None
+    return model
 
 
 def _point(argument: str, values: Mapping[str, ArrayLike], bound: BoundModel) -> Point:

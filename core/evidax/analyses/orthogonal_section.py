@@ -25,9 +25,9 @@ from evidax.models.user import pick
 from evidax.vocabulary.columns import Floats, Indices, Mask
 from evidax.vocabulary.problems import ArgumentError
 
-# A vector whose log prior varies this much over the draws is held in place by that prior, as
-# random effects are. Coefficients under a vague prior give about 0.01 each.
-_TELLING_PRIOR = 0.25
+# The log prior of non-centred random effects varies over the draws by about ½ for each entry.
+# That of coefficients, which the data settle, varies by far less.
+_TELLING_PRIOR = 0.15
 # How far a coordinate follows θ, in standard deviations given all the others. Above the first it
 # lies on a ridge so narrow that any bend would matter. Below the second a bend does not matter,
 # and a slope that could be noise is none.
@@ -51,6 +51,7 @@ class OrthogonalSection:
 
     def __init__(self, bound: BoundModel, conditional: Conditional, seed: int) -> None:
         self._bound, self._conditional, self._seed = bound, conditional, bound.seed(seed)
+        self._kept = [*bound.with_role("latent"), *(entry.site for entry in conditional.tested)]
         self.width = len(conditional.tested) + conditional.size
         self._slopes = over_draws(self._slope_and_priors)
         self._log_densities = over_draws(self._log_density)
@@ -58,8 +59,7 @@ class OrthogonalSection:
         self._with_tested = cautious_jit(conditional.with_tested)
 
     def track(self, sites: Sites, row: Data) -> Array:
-        latent = {name: sites[name] for name in self._bound.with_role("latent")}
-        position = self._conditional.position(latent, row)
+        position = self._conditional.position({n: sites[n] for n in self._kept}, row)
         return jnp.concatenate([pick(sites, self._conditional.tested), position])
 
     def deviances(self, draws: Floats, row: Row, null: Floats, other: Floats | None) -> Deviances:
@@ -117,10 +117,7 @@ class OrthogonalSection:
         """B, with zeros for what is held; and the coordinates to integrate out."""
         model = self._conditional
         random_effects = model.covering(
-            name
-            for name, prior in priors.items()
-            if len(model.places[name]) > 1
-            and (name in model.hierarchical or prior.var() > _TELLING_PRIOR)
+            name for vector in model.vectors if self._is_random(vector, priors) for name in vector
         )
         scored = model.scored & ~random_effects & np.isfinite(scores).all(0)
         slopes, errors = _regress(positions, tested, scores[:, scored])
@@ -136,6 +133,13 @@ class OrthogonalSection:
             integrated = scored & ((follows > _RIDGE) | (bends & model.covering(model.partners)))
         slopes[:, is_held | ~model.movable] = 0
         return slopes, integrated
+
+    def _is_random(self, vector: list[str], priors: Mapping[str, Floats]) -> bool:
+        if set(vector) <= set(self._conditional.hierarchical):
+            return True
+        variance = np.var(sum(priors[name] for name in vector))
+        is_telling = variance > _TELLING_PRIOR * self._conditional.covering(vector).sum()
+        return is_telling and all(self._bound.sites[name].is_real for name in vector)
 
     def _blocks(self, integrated: Mask, position: Floats, theta: Floats, row: Row) -> Indices:
         """The coordinates that interact, a row for each set. Those without any density are out."""

@@ -26,6 +26,7 @@ class Site:
     is_discrete: bool = False
     is_joint: bool = False  # its entries constrain one another, as those of a simplex do
     is_proper: bool = True  # a draw from its distribution is a draw from the model's density
+    is_real: bool = False  # its entries may be any real numbers
 
 
 @dataclass(frozen=True)
@@ -188,9 +189,8 @@ def _describe(message: Message) -> Site:
         support = support.base_constraint
     is_weighted = message["scale"] is not None
     is_flat = any(map(_is_flat, layers)) and not is_imputed(message["name"], message)
-    return Site(
-        "latent", shape, support.is_discrete, support.event_dim > 0, not (is_weighted or is_flat)
-    )
+    is_proper, is_real = not (is_weighted or is_flat), support == distributions.constraints.real
+    return Site("latent", shape, support.is_discrete, support.event_dim > 0, is_proper, is_real)
 
 
 def _is_flat(distribution: object) -> bool:
