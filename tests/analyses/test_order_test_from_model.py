@@ -65,11 +65,13 @@ def test_divergences_are_reported():
 def test_a_funnel_that_diverges_at_first_is_sampled_with_more_care():
     def funnel(y):
         v = numpyro.sample("v", dist.Normal())
-        numpyro.sample("x", dist.Normal(0, jnp.exp(0.75 * v)))
+        numpyro.sample("x", dist.Normal(0, jnp.exp(0.65 * v)))
         numpyro.sample("y", dist.Normal(), obs=y)
 
-    result = order_test_from_model(funnel, "v < -1", (0.0,), prior_probability=stats.norm.cdf(-1))
-    assert abs(result.log_bf_re) < 3.5 * result.mc_error < 0.3
+    options = {"datasets": {"y": np.arange(6.0)}, "prior_probability": stats.norm.cdf(-1)}
+    result = order_test_from_model(funnel, "v < -1", **options)
+    assert np.abs(result.log_bf_re / result.mc_error).max() < 3.5
+    assert result.mc_error.max() < 0.1
 
 
 @pytest.mark.slow
