@@ -10,8 +10,8 @@ from scipy import stats
 import evidax
 from evidax.analyses import nuts
 from evidax.analyses.counting import join
-from evidax.vocabulary.walls import Region, cell_of
 from evidax.vocabulary.sampling import SamplerOptions
+from evidax.vocabulary.walls import Region, cell_of
 from tests.support import reference_records
 
 OPTIONS = SamplerOptions(draws=1000)

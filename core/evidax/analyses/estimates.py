@@ -14,8 +14,8 @@ from evidax.kernels.order_probability import Probability
 from evidax.numerics.quasi_random import row_key
 from evidax.vocabulary.columns import Floats
 from evidax.vocabulary.problems import ArgumentError
-from evidax.vocabulary.walls import Region, log_union
 from evidax.vocabulary.restrictions import MOST_INEQUALITIES
+from evidax.vocabulary.walls import Region, log_union
 
 _MOST_DIMENSIONS = 39  # with the constant, the widest that the cone sampler is compiled for
 _ASYMMETRY, _SINGULAR = 1e-6, 1e-12  # in correlations, and in their least eigenvalue

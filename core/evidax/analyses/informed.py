@@ -15,8 +15,7 @@ from evidax.kernels.effect_posterior import Prior
 from evidax.vocabulary.columns import Columns, Floats, Indices, Mask
 from evidax.vocabulary.effect_prior import student_df
 from evidax.vocabulary.effect_test import EffectOptions
-from evidax.vocabulary.regions import EMPTY, WHOLE_LINE, Interval, other_way
-from evidax.vocabulary.regions import SUMMARY_FIELDS as SUMMARY_FIELDS
+from evidax.vocabulary.regions import EMPTY, SUMMARY_FIELDS, WHOLE_LINE, Interval, other_way
 
 # The larger size keeps a batch's coefficients in the cache, and its longest walk short.
 SIZES = (16, 512)

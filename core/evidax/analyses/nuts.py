@@ -13,8 +13,8 @@ import numpy as np
 from evidax import models
 from evidax.analyses.counting import Counted, count, join
 from evidax.vocabulary.columns import Floats
-from evidax.vocabulary.walls import Region
 from evidax.vocabulary.sampling import SamplerOptions
+from evidax.vocabulary.walls import Region
 
 if TYPE_CHECKING:
     from evidax.models.sampler import Sampler

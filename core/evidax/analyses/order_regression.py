@@ -30,7 +30,7 @@ def score(columns: Columns, options: description.OrderRegressionOptions) -> Scor
             np.ones(len(y)),
             np.full(len(y), float(y.shape[1])),
             scale,
-            lambda draws, study: events(draws @ to_slopes[study].T, study),
+            lambda to_parameters, study: events(to_parameters @ to_slopes[study].T, study),
             options,
         )
 

@@ -17,8 +17,8 @@ from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.jobs import Scores
 from evidax.vocabulary.order import IMPRECISE, OrderOptions, OrderResult
 from evidax.vocabulary.problems import NOT_COMPUTABLE, Cause
-from evidax.vocabulary.walls import Region, cell_of, contested, log_union
 from evidax.vocabulary.restrictions import Restriction, Restrictions, Subspace
+from evidax.vocabulary.walls import Region, cell_of, contested, log_union
 
 # Samples the model of a subspace with NUTS, and counts the events.
 Counter = Callable[[Studies, Subspace, Events], Counted]

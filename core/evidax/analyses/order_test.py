@@ -23,7 +23,10 @@ def score(columns: Columns, options: description.OrderTestOptions) -> Scores:
     def count(studies: Studies, subspace: Subspace, events: nuts.Events) -> Counted:
         merged, group = _merged(means, sds, ns, subspace.membership), subspace.membership.argmax(1)
         return nuts.count_one_way(
-            *merged, scale, lambda draws, study: events(draws[..., group], study), options
+            *merged,
+            scale,
+            lambda to_parameters, study: events(to_parameters[..., group], study),
+            options,
         )
 
     design = designs.one_way(means, sds, ns, options.seed, fit_groups)

@@ -22,8 +22,8 @@ from evidax.vocabulary.jobs import warn_of_problems
 from evidax.vocabulary.model_results import ModelOrderResult
 from evidax.vocabulary.order import DEFAULT_TOLERANCE, IMPRECISE, OrderOptions
 from evidax.vocabulary.problems import NOT_COMPUTABLE, ArgumentError, Cause
-from evidax.vocabulary.walls import Region
 from evidax.vocabulary.sampling import SamplerOptions
+from evidax.vocabulary.walls import Region
 
 
 def order_test_from_model(

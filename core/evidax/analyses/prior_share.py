@@ -18,8 +18,8 @@ from evidax.vocabulary.columns import Floats, Mask
 from evidax.vocabulary.hypotheses import Constraint
 from evidax.vocabulary.model_results import PRIOR_NOT_CONVERGED, PRIOR_TIES
 from evidax.vocabulary.problems import ArgumentError, Cause
-from evidax.vocabulary.walls import Region
 from evidax.vocabulary.sampling import SAMPLING_FAILED, SamplerOptions
+from evidax.vocabulary.walls import Region
 
 _ENOUGH_HITS = 40_000  # on each side of each restriction: a relative error of 0.5% at most
 _MOST_DRAWS = 2**22

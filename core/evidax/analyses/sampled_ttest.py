@@ -10,10 +10,10 @@ from evidax.analyses.screening import first_causes
 from evidax.kernels.effect_posterior import Prior
 from evidax.vocabulary.catalog.ttest import TTestOptions
 from evidax.vocabulary.columns import Columns, Floats
-from evidax.vocabulary.effect_test import EMPTY, LOG_CONCLUSIVE, WHOLE_LINE, Interval
 from evidax.vocabulary.jobs import Scores
-from evidax.vocabulary.walls import Region, cell_of
+from evidax.vocabulary.regions import EMPTY, LOG_CONCLUSIVE, WHOLE_LINE, Interval
 from evidax.vocabulary.sampling import NO_HITS
+from evidax.vocabulary.walls import Region, cell_of
 
 
 def score(columns: Columns, options: TTestOptions) -> Scores:

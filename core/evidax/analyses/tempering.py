@@ -19,8 +19,8 @@ from evidax.analyses.counting import Counted, count
 from evidax.models.diagnostics import effective_size
 from evidax.models.sampler import Sampler, Steps
 from evidax.vocabulary.columns import Floats
-from evidax.vocabulary.walls import Region, log_union
 from evidax.vocabulary.sampling import SamplerOptions
+from evidax.vocabulary.walls import Region, log_union
 
 _FEW_HITS = 100  # with fewer, the log of a count is skewed, and tempering is far more precise
 ENOUGH_INSIDE = 0.1  # stiffer walls would cost more in mixing than they gain in hits

@@ -10,11 +10,11 @@ from evidax.vocabulary.effect_prior import FAMILY_DOC, LOCATION, Family, describ
 from evidax.vocabulary.options import option
 from evidax.vocabulary.priors import Cauchy, EffectPrior
 from evidax.vocabulary.problems import ArgumentError, Cause
-from evidax.vocabulary.regions import EMPTY as EMPTY
-from evidax.vocabulary.regions import LOG_CONCLUSIVE as LOG_CONCLUSIVE
-from evidax.vocabulary.regions import WHOLE_LINE as WHOLE_LINE
-from evidax.vocabulary.regions import Interval as Interval
-from evidax.vocabulary.regions import RegionOptions, RegionResult
+from evidax.vocabulary.regions import (
+    EMPTY,
+    RegionOptions,
+    RegionResult,
+)
 from evidax.vocabulary.results import output
 from evidax.vocabulary.scaled import GradientOptions, ScaledResult
 

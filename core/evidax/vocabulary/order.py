@@ -1,19 +1,18 @@
 """What the order-restricted analyses share: their options, their result and their cost."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
 from evidax.vocabulary.columns import Floats, Mask
-from evidax.vocabulary.effect_test import LOG_CONCLUSIVE
 from evidax.vocabulary.hypotheses import mentioned_names
 from evidax.vocabulary.hypothesis_algebra import Reader
 from evidax.vocabulary.options import option
 from evidax.vocabulary.problems import ArgumentError, Cause
+from evidax.vocabulary.regions import LOG_CONCLUSIVE
 from evidax.vocabulary.restrictions import Restriction, Restrictions
 from evidax.vocabulary.results import Result, output
 from evidax.vocabulary.sampling import Diagnostics, SamplerOptions, sampling_cost
@@ -48,8 +47,6 @@ class OrderOptions(SamplerOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, kind in (("names", str), ("rivals", str), ("prior_weights", Real)):
-            object.__setattr__(self, name, _as_tuple(name, getattr(self, name), kind))
         mentioned_names(self.hypothesis)
         if self.gradient and self.method == "nuts":
             raise ArgumentError("gradient", "needs method='integrate'; counted draws have none")
@@ -221,12 +218,3 @@ def _integration_cost(restriction: Restriction, effort: float) -> float:
     one_round = (steps + 1) * (7 + 0.3 * (rows + steps)) + 0.1 * rows**2 * effects
     rounds = 1.2 if rows <= np.linalg.matrix_rank(restriction.rows) else 16
     return exact + one_round * rounds * effort
-
-
-def _as_tuple(name: str, given: Any, kind: type) -> tuple[Any, ...] | None:
-    if given is None:
-        return None
-    entries = tuple(given) if np.iterable(given) and not isinstance(given, str | Mapping) else None
-    if entries is None or not all(isinstance(entry, kind) for entry in entries):
-        raise ArgumentError(name, f"must be a list of {'strings' if kind is str else 'numbers'}")
-    return tuple(map(str if kind is str else float, entries))
