@@ -11,7 +11,7 @@ from evidax.kernels.effect_posterior import Prior
 from evidax.vocabulary.catalog.ttest import TTestOptions
 from evidax.vocabulary.columns import Columns, Floats
 from evidax.vocabulary.jobs import Scores
-from evidax.vocabulary.regions import EMPTY, LOG_CONCLUSIVE, WHOLE_LINE, Interval
+from evidax.vocabulary.regions import EMPTY, LOG_CONCLUSIVE, SUMMARY_FIELDS, WHOLE_LINE, Interval
 from evidax.vocabulary.sampling import NO_HITS
 from evidax.vocabulary.walls import Region, cell_of
 
@@ -24,7 +24,7 @@ def score(columns: Columns, options: TTestOptions) -> Scores:
     (t, n1, n2), (location, scale, df) = rows.data, rows.prior
     df = np.full_like(df, np.inf) if options.prior == "normal" else df
     data = {"t": t, "n1": n1, "n2": n2, "scale": scale, "location": location, "df": df}
-    summaries = np.full((len(t), len(informed.SUMMARY_FIELDS)), np.nan)
+    summaries = np.full((len(t), len(SUMMARY_FIELDS)), np.nan)
     support = _region([options.posterior_support]) if options.posterior else None
 
     def count_row(row: int) -> Counted:
@@ -46,7 +46,7 @@ def score(columns: Columns, options: TTestOptions) -> Scores:
     if options.sign:
         fields["other_way"] = 1.0 * ((value < -LOG_CONCLUSIVE) & (two_sided > LOG_CONCLUSIVE))
     if options.posterior:
-        fields |= dict(zip(informed.SUMMARY_FIELDS, summaries.T, strict=True))
+        fields |= dict(zip(SUMMARY_FIELDS, summaries.T, strict=True))
     unmeasured = np.isnan(value) | (np.isnan(summaries[:, 0]) & options.posterior)
     return Scores(fields, first_causes({**counted.faults(), NO_HITS: unmeasured}))
 

@@ -13,13 +13,13 @@ from evidax.vocabulary.effect_prior import SCALE as SCALE
 from evidax.vocabulary.effect_test import (
     EffectOptions,
     EffectResult,
-    Interval,
     wants_location_slope,
 )
 from evidax.vocabulary.jobs import Job, make_job
 from evidax.vocabulary.options import Alternative, option
 from evidax.vocabulary.priors import Cauchy, EffectPrior
 from evidax.vocabulary.problems import ArgumentError, Cause
+from evidax.vocabulary.regions import Interval
 from evidax.vocabulary.results import output
 from evidax.vocabulary.sampling import Diagnostics, SamplerOptions, sampling_cost
 
