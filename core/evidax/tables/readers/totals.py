@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from evidax.tables.cells import are_blank, matches
+from evidax.tables.cells import are_blank, characters, matches
 from evidax.tables.headers import normalise
 from evidax.tables.numbers import half_step
 from evidax.tables.readers.units import Units, repeats
@@ -105,12 +105,14 @@ def reject_footers(sheet: Sheet, studies: Indices) -> None:
 
 
 def _is_marked(sheet: Sheet) -> Mask:
-    if sheet.has("label"):
-        return sheet.matches("label", _TOTAL)
     is_read = any(0 in own for own in sheet.used.values())
-    if is_read or not pa.types.is_string(sheet.column(0).type):
-        return np.zeros(sheet.rows, bool)
-    return matches(sheet.column(0), _TOTAL)
+    found = np.zeros(sheet.rows, bool)
+    for cells in map(sheet.column, sheet.decision.columns.get("label", () if is_read else (0,))):
+        if pa.types.is_string(cells.type) and len((text := characters(cells))[0]):
+            last = text[0][text[1][1:] - 1]  # most labels end in a year, and need no pattern
+            rows = np.flatnonzero((last < ord("0")) | (last > ord("9")))
+            found[rows] |= matches(cells.take(rows), _TOTAL)
+    return found
 
 
 def _names_studies(sheet: Sheet) -> bool:

@@ -78,7 +78,9 @@ def front_of(sheet: Sheet, units: Indices) -> pa.Table:
 
 
 def repeats(within: Indices, labels: Indices) -> tuple[Indices, Indices]:
-    """A number for each row's label within its unit, and how many rows have that number."""
+    """A number for each row's label within its unit, in their order, and how many rows have it."""
     pairs = within * (labels.max(initial=0) + 1) + labels
-    _, numbers, counts = np.unique(pairs, return_inverse=True, return_counts=True)
-    return numbers, counts[numbers]
+    if pairs.max(initial=0) > 4 * len(pairs):  # too sparse to count without sorting
+        pairs = np.unique(pairs, return_inverse=True)[1]
+    counts = np.bincount(pairs)
+    return (np.cumsum(counts > 0) - 1)[pairs], counts[pairs]

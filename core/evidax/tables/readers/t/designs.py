@@ -85,7 +85,7 @@ class Samples(NamedTuple):
 
     @property
     def df(self) -> Floats:
-        return np.where(self.independent, self.n1 + self.n2 - 2, self.n1 - 1)
+        return self.n1 + self.n2 - (1.0 + self.independent)
 
 
 def read_samples(
@@ -115,7 +115,7 @@ def read_samples(
     sheet.note("Design: paired", paired)
     sheet.note("Design: one sample", one_sample)
     sheet.note("Design: one sample or paired, since there is no n2", unstated & ~second)
-    return Samples(n1, np.where(independent, n2, 0), one_sample, paired, assumed)
+    return Samples(n1, n2 * independent, one_sample, paired, assumed)
 
 
 def reject_other_tests(sheet: Sheet) -> None:
