@@ -29,7 +29,7 @@ lint: $(VENV)/has-lint $(VENV)/has-test
 
 # The numerical tests alone, on whichever device and JAX the environment has.
 reference: $(VENV)/has-test
-	$(PYTEST) $(PYTEST_FLAGS) -m "reference and not slow" $(or $(ONLY),tests/analyses tests/kernels)
+	$(PYTEST) $(PYTEST_FLAGS) -m "reference and not slow" $(or $(ONLY),tests/analyses)
 
 search: $(VENV)/has-test
 	$(BIN)/python -m tests.search $(ONLY)
@@ -43,7 +43,7 @@ matrix: $(VENV)/has-test
 # With the Python at hand, which needs JAX for CUDA, the numeric dependencies and pytest.
 gpu:
 	$(PYTHON) -c 'import jax; jax.devices("gpu")'
-	PYTHONPATH=core XLA_PYTHON_CLIENT_PREALLOCATE=false $(PYTHON) -m pytest -q $(PYTEST_FLAGS) -m reference tests/analyses tests/kernels
+	PYTHONPATH=core XLA_PYTHON_CLIENT_PREALLOCATE=false $(PYTHON) -m pytest -q $(PYTEST_FLAGS) -m reference tests/analyses
 	PYTHONPATH=core $(PYTHON) -m tests.benchmarks gpu
 
 load: $(VENV)/has-test

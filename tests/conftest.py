@@ -30,7 +30,15 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     """The full server fills the cache for the rest, and short files at the end keep all busy."""
-    order = ("test_every_analysis", "/kernels/", "/analyses/", "/service/", "/plots/", "/")
+    order = (
+        "test_every_analysis",
+        "test_kernels",
+        "/analyses/",
+        "/sampling/",
+        "/service/",
+        "/plots/",
+        "/",
+    )
     items.sort(key=lambda item: next(i for i, part in enumerate(order) if part in item.nodeid))
 
 

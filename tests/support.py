@@ -5,6 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from evidax import analyses
+
+KNOWN_ANSWERS = [known for name in analyses.ANALYSES for known in analyses.known_answers(name)]
 REFERENCE = Path(__file__).parent / "reference"
 
 

@@ -2,54 +2,58 @@ from . import kernels as kernels
 from . import models as models
 from . import plots as plots
 from . import tables as tables
-from .analyses.anova import anova as anova
-from .analyses.anova_from_f import anova_from_f as anova_from_f
-from .analyses.binomial import binomial as binomial
-from .analyses.compare_binomial import compare_binomial as compare_binomial
-from .analyses.compare_ttest import compare_ttest as compare_ttest
-from .analyses.correlation import correlation as correlation
-from .analyses.lr_asymptotic import lr_asymptotic as lr_asymptotic
-from .analyses.lr_binomial import lr_binomial as lr_binomial
-from .analyses.lr_elimination import lr_elimination as lr_elimination
-from .analyses.lr_from_model import lr_from_model as lr_from_model
-from .analyses.lr_normal import lr_normal as lr_normal
-from .analyses.lr_regression import lr_regression as lr_regression
-from .analyses.lr_regression_from_data import lr_regression_from_data as lr_regression_from_data
-from .analyses.meta_analysis import meta_analysis as meta_analysis
-from .analyses.meta_ttest import meta_ttest as meta_ttest
-from .analyses.order_regression import order_regression as order_regression
-from .analyses.order_test import order_test as order_test
-from .analyses.order_test_from_model import order_test_from_model as order_test_from_model
-from .analyses.regression import regression as regression
-from .analyses.restrict import restrict as restrict
-from .analyses.sensitivity import sensitivity as sensitivity
-from .analyses.ttest import ttest as ttest
-from .vocabulary.catalog.anova import AnovaResult as AnovaResult
-from .vocabulary.catalog.binomial import BinomialResult as BinomialResult
-from .vocabulary.catalog.correlation import CorrelationResult as CorrelationResult
-from .vocabulary.catalog.lr_elimination import EliminationResult as EliminationResult
-from .vocabulary.catalog.lr_regression_from_data import (
+from .analyses.counts.scoring import binomial as binomial
+from .analyses.counts.spec import BinomialResult as BinomialResult
+from .analyses.likelihood_ratios.scoring.comparison import compare_binomial as compare_binomial
+from .analyses.likelihood_ratios.scoring.comparison import compare_ttest as compare_ttest
+from .analyses.likelihood_ratios.scoring.ratios import lr_asymptotic as lr_asymptotic
+from .analyses.likelihood_ratios.scoring.ratios import lr_binomial as lr_binomial
+from .analyses.likelihood_ratios.scoring.ratios import lr_elimination as lr_elimination
+from .analyses.likelihood_ratios.scoring.ratios import lr_normal as lr_normal
+from .analyses.likelihood_ratios.scoring.ratios import lr_regression as lr_regression
+from .analyses.likelihood_ratios.scoring.ratios import (
+    lr_regression_from_data as lr_regression_from_data,
+)
+from .analyses.likelihood_ratios.spec.comparison import ComparisonResult as ComparisonResult
+from .analyses.likelihood_ratios.spec.lr_elimination import EliminationResult as EliminationResult
+from .analyses.likelihood_ratios.spec.lr_regression_from_data import (
     RegressionRatioResult as RegressionRatioResult,
 )
-from .vocabulary.catalog.meta_ttest import MetaTTestResult as MetaTTestResult
-from .vocabulary.catalog.order_regression import OrderRegressionResult as OrderRegressionResult
-from .vocabulary.catalog.order_test import OrderTestResult as OrderTestResult
-from .vocabulary.catalog.regression import RegressionResult as RegressionResult
-from .vocabulary.catalog.restrict import RestrictResult as RestrictResult
-from .vocabulary.catalog.ttest import TTestResult as TTestResult
-from .vocabulary.comparison import ComparisonResult as ComparisonResult
-from .vocabulary.likelihood_ratio import RatioResult as RatioResult
-from .vocabulary.meta_result import MetaAnalysisResult as MetaAnalysisResult
-from .vocabulary.model_results import ModelOrderResult as ModelOrderResult
-from .vocabulary.model_results import ModelRatioResult as ModelRatioResult
-from .vocabulary.priors import Beta as Beta
-from .vocabulary.priors import Cauchy as Cauchy
-from .vocabulary.priors import HalfCauchy as HalfCauchy
-from .vocabulary.priors import HalfNormal as HalfNormal
-from .vocabulary.priors import InverseGamma as InverseGamma
-from .vocabulary.priors import Normal as Normal
-from .vocabulary.priors import StudentT as StudentT
-from .vocabulary.problems import ArgumentError as ArgumentError
-from .vocabulary.problems import StatusWarning as StatusWarning
-from .vocabulary.results import Result as Result
-from .vocabulary.robustness import SensitivityResult as SensitivityResult
+from .analyses.likelihood_ratios.spec.shared import RatioResult as RatioResult
+from .analyses.linear.scoring import anova as anova
+from .analyses.linear.scoring import anova_from_f as anova_from_f
+from .analyses.linear.scoring import correlation as correlation
+from .analyses.linear.scoring import regression as regression
+from .analyses.linear.spec.anova import AnovaResult as AnovaResult
+from .analyses.linear.spec.correlation import CorrelationResult as CorrelationResult
+from .analyses.linear.spec.regression import RegressionResult as RegressionResult
+from .analyses.meta.scoring.meta_analysis import meta_analysis as meta_analysis
+from .analyses.meta.scoring.meta_ttest import meta_ttest as meta_ttest
+from .analyses.meta.spec.meta_ttest import MetaTTestResult as MetaTTestResult
+from .analyses.meta.spec.result import MetaAnalysisResult as MetaAnalysisResult
+from .analyses.order.scoring.order_tests import order_regression as order_regression
+from .analyses.order.scoring.order_tests import order_test as order_test
+from .analyses.order.scoring.restrict import restrict as restrict
+from .analyses.order.spec.order_regression import OrderRegressionResult as OrderRegressionResult
+from .analyses.order.spec.order_test import OrderTestResult as OrderTestResult
+from .analyses.order.spec.restrict import RestrictResult as RestrictResult
+from .analyses.sensitivity.scoring import sensitivity as sensitivity
+from .analyses.sensitivity.spec.scales import SensitivityResult as SensitivityResult
+from .analyses.ttests.scoring.ttest import ttest as ttest
+from .analyses.ttests.spec.ttest import TTestResult as TTestResult
+from .analyses.user_models.scoring.lr_from_model import lr_from_model as lr_from_model
+from .analyses.user_models.scoring.order_test_from_model import (
+    order_test_from_model as order_test_from_model,
+)
+from .analyses.user_models.spec import ModelOrderResult as ModelOrderResult
+from .analyses.user_models.spec import ModelRatioResult as ModelRatioResult
+from .spec.priors import Beta as Beta
+from .spec.priors import Cauchy as Cauchy
+from .spec.priors import HalfCauchy as HalfCauchy
+from .spec.priors import HalfNormal as HalfNormal
+from .spec.priors import InverseGamma as InverseGamma
+from .spec.priors import Normal as Normal
+from .spec.priors import StudentT as StudentT
+from .spec.problems import ArgumentError as ArgumentError
+from .spec.problems import StatusWarning as StatusWarning
+from .spec.results import Result as Result

@@ -6,7 +6,7 @@ from typing import Literal
 
 import platformdirs
 
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.problems import ArgumentError
 
 Device = Literal["auto", "cpu", "gpu"]
 

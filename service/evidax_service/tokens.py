@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.problems import ArgumentError
 
 
 def read_token(path: Path) -> str:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import pydantic
 
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.problems import ArgumentError
 
 T = TypeVar("T")
 

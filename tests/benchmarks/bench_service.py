@@ -3,7 +3,7 @@
 import numpy as np
 
 import evidax
-from evidax.analyses import jzs
+from evidax.analyses.ttests.scoring import jzs
 from evidax_service import Client
 from tests.benchmarks.harness import Line, measure, rate_line, time_ratio
 from tests.benchmarks.workloads import t_tests

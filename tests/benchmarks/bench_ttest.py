@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 import evidax
-from evidax.kernels import jzs_quick
+from evidax.analyses.ttests.kernels import jzs_quick
 from tests.benchmarks.harness import (
     Line,
     compare,

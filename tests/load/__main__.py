@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from evidax.vocabulary import catalog
+from evidax import analyses
 from tests.load import robustness, scenarios
 
 SCENARIOS = {
@@ -27,7 +27,7 @@ def main():
     add("--clients", type=int, default=64, help="how many ask at once")
     add("--requests", type=int, default=100_000, help="how many malformed ones to send")
     add("--first", type=int, default=0, help="the first one's number, to repeat a finding")
-    every = [*catalog.SUMMARIES]
+    every = [*analyses.ANALYSES]
     add("--analyses", nargs="+", choices=every, default=every, metavar="NAME", help="to mix")
     plan = parser.parse_args()
 

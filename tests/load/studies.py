@@ -1,12 +1,12 @@
 """Made-up studies for every analysis, and requests that draw on them with known answers."""
 
 import functools
-import importlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from evidax import analyses
 from evidax.tables.scoring import run_here
 from tests.support import log_uniform
 
@@ -81,8 +81,7 @@ def call_with(function, name, columns):
 
 
 def job_of(name, columns):
-    module = importlib.import_module(f"evidax.vocabulary.catalog.{name}")
-    return call_with(getattr(module, name), name, columns)
+    return call_with(analyses.job_maker(name), name, columns)
 
 
 def random_job(name, rng, rows):

@@ -12,12 +12,12 @@ import pytest
 
 from evidax.plots import report
 from evidax.plots.kinds import KINDS
+from evidax.spec.problems import ArgumentError
 from evidax.tables.errors import TableError
 from evidax.tables.numbers import Notation
 from evidax.tables.requests import make_request
 from evidax.tables.scoring import run_here, score_batches
 from evidax.tables.summary import Summary
-from evidax.vocabulary.problems import ArgumentError
 from evidax_service.cli import figures
 from evidax_service.cli.settings import Figure, Output
 

@@ -17,8 +17,8 @@ import evidax
 from evidax import plots
 from evidax.plots import canvas, evidence_axis
 from evidax.plots.batch import MOST_CURVES
+from evidax.spec.evidence import category
 from evidax.tables.scoring import run_here
-from evidax.vocabulary.evidence import category
 
 T, N = [2.7, -0.4, 4.1], [40, 80, 30]
 D, SE = np.array([0.41, 0.12, 0.35]), np.array([0.2, 0.15, 0.18])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import evidax
-from evidax.vocabulary.regions import EMPTY
+from evidax.spec.regions import EMPTY
 from tests.oracles import noncentral as oracle
 from tests.search.harness import worst
 from tests.search.t_studies import mixture, spread

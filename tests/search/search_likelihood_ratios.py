@@ -8,7 +8,7 @@ import numpy as np
 
 import evidax
 from evidax import kernels
-from evidax.kernels.normal_deviance import chi_square_statistic
+from evidax.analyses.likelihood_ratios.kernels.normal_deviance import chi_square_statistic
 from evidax.numerics import beta
 from tests.oracles import likelihood_ratio as oracle
 from tests.search.harness import worst

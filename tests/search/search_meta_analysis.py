@@ -15,9 +15,9 @@ import numpy as np
 from scipy.special import softmax
 
 import evidax
-from evidax.kernels.four_models import Evidence
-from evidax.vocabulary.meta_result import FACTORS
-from evidax.vocabulary.options import SIGN
+from evidax.analyses.meta.kernels.four_models import Evidence
+from evidax.analyses.meta.spec.result import FACTORS
+from evidax.spec.options import SIGN
 from tests.oracles.meta import Model, distribution, estimates_and_exact
 from tests.search.harness import worst
 from tests.support import log_uniform

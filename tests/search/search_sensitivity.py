@@ -9,7 +9,7 @@ from collections import defaultdict
 import numpy as np
 
 import evidax
-from evidax.vocabulary.meta_result import FACTORS
+from evidax.analyses.meta.spec.result import FACTORS
 from tests.search.harness import worst
 from tests.support import log_uniform
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 import evidax
-from evidax.kernels.jzs import log_bayes_factor
+from evidax.analyses.ttests.kernels.ttest import log_bayes_factor
 from tests.oracles import jzs, noncentral
 from tests.search.harness import worst
 from tests.search.t_studies import design, mixture, slope, spread, studies, suspects

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import evidax
-from evidax.analyses import engine
-from evidax.analyses.known_answers import KNOWN_ANSWERS
+from evidax.engine import running
 from evidax_service import Client
 from tests.service.servers import Server
+from tests.support import KNOWN_ANSWERS
 
 GROUPS = [[1, 2, 3], [3, np.nan, 1], [2, 2.5, 2]], [1, 1.5, 1], [10, 20, 15]
 STUDIES = [0.3, 0.1, 0.5, 0.2, np.nan, 0.4, 0.3], [0.1, 0.2, 0.15, 0.1, 0.2, 0.3, 0.2]
@@ -61,7 +61,7 @@ def assert_same(remote, local):
 
 @pytest.mark.parametrize("answer", KNOWN_ANSWERS, ids=lambda answer: answer.job.analysis.name)
 def test_a_job_of_one_row(client, answer):
-    assert_same(client.run(answer.job), engine.run(answer.job))
+    assert_same(client.run(answer.job), running.run(answer.job))
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)

@@ -9,7 +9,7 @@ import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import evidax
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.problems import ArgumentError
 from evidax_service import Client, ServerError, Tls
 from evidax_service.process import _private_cache
 from evidax_service.server.settings import Settings

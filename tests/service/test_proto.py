@@ -9,9 +9,8 @@ from typing import Literal, get_args, get_origin, get_type_hints
 import pytest
 
 import evidax
-from evidax.analyses.known_answers import KNOWN_ANSWERS
-from evidax.vocabulary import catalog
-from evidax.vocabulary.catalog import sensitivity
+from evidax import analyses
+from evidax.analyses.sensitivity.spec import sensitivity
 from evidax_service import Client
 from evidax_service.wire.schema import METHODS
 from tests.load.studies import MAKERS
@@ -23,9 +22,9 @@ def names(message):
     return set(message.DESCRIPTOR.fields_by_name)
 
 
-@pytest.mark.parametrize("name", catalog.NAMES)
+@pytest.mark.parametrize("name", analyses.DESCRIBED)
 def test_messages_have_the_fields_of_the_description(name):
-    analysis, method = catalog.load(name), METHODS[name]
+    analysis, method = analyses.load(name), METHODS[name]
     group = {"group"} if analysis.pools else set()
     options = {field.name for field in fields(analysis.options)}
     assert names(method.request) == {c.name for c in analysis.columns} | options | group
@@ -48,22 +47,22 @@ def test_sensitivity_messages_have_the_fields_of_the_description():
     method = METHODS["sensitivity"]
     own = {field.name for field in fields(sensitivity.SensitivityOptions)} - {"analysis", "base"}
     assert names(method.request) == own | set(sensitivity.BASES)
-    pooled = sensitivity.of(catalog.load("meta_ttest")).result
+    pooled = sensitivity.of(analyses.load("meta_ttest")).result
     assert names(method.response) == set(pooled.outputs()) | COMMON | {"group"}
 
 
-@pytest.mark.parametrize("name", catalog.SUMMARIES)
+@pytest.mark.parametrize("name", analyses.ANALYSES)
 def test_every_analysis_has_every_way_in(name):
     with Client() as client:
         assert inspect.signature(getattr(client, name)) == inspect.signature(getattr(evidax, name))
     assert callable(getattr(evidax.kernels, name))
     assert name in METHODS
-    assert name in {answer.job.analysis.name for answer in KNOWN_ANSWERS}
+    assert {answer.job.analysis.name for answer in analyses.known_answers(name)} == {name}
     assert name in MAKERS
 
 
 def test_sensitivity_takes_every_analysis_that_has_a_gradient_in_the_scale():
-    scaled = {name for name in catalog.NAMES if sensitivity.bayes_factors(catalog.load(name))}
+    scaled = {name for name in analyses.DESCRIBED if sensitivity.bayes_factors(analyses.load(name))}
     assert scaled == set(sensitivity.BASES)
 
 

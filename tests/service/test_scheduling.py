@@ -3,11 +3,12 @@ import threading
 import numpy as np
 import pytest
 
-from evidax.analyses import engine, known_answers, self_check
-from evidax.vocabulary.catalog.lr_normal import lr_normal
-from evidax.vocabulary.catalog.meta_ttest import meta_ttest
-from evidax.vocabulary.catalog.ttest import ttest
-from evidax.vocabulary.jobs import Scores
+from evidax import analyses
+from evidax.analyses.likelihood_ratios.spec.lr_normal import lr_normal
+from evidax.analyses.meta.spec.meta_ttest import meta_ttest
+from evidax.analyses.ttests.spec.ttest import ttest
+from evidax.engine import running
+from evidax.spec.jobs import Scores
 from evidax_service.server.refusals import RefusalError
 from evidax_service.server.scheduling import Scheduler
 from evidax_service.server.settings import Limits
@@ -26,7 +27,7 @@ def blocks(monkeypatch):
         assert block.rows == 1 or release.wait(60)
         return Scores({"log_bf10": np.zeros(block.rows)})
 
-    monkeypatch.setattr(engine, "scorer_of", lambda job: score)
+    monkeypatch.setattr(running, "scorer_of", lambda job: score)
     return seen, release
 
 
@@ -68,8 +69,8 @@ def test_a_response_past_the_limit_is_refused_after_one_block(blocks):
 
 
 def test_an_analysis_that_gives_a_wrong_answer_is_not_served(monkeypatch):
-    wrong = known_answers.KNOWN_ANSWERS[0]._replace(value=1.0)
-    monkeypatch.setattr(self_check, "KNOWN_ANSWERS", [wrong])
+    wrong = analyses.known_answers("ttest")[0]._replace(value=1.0)
+    monkeypatch.setattr(analyses, "known_answers", lambda name: [wrong])
     warmup = Warmup(["ttest"])
     assert not warmup.require_all(threading.Event())
     with pytest.raises(RefusalError, match="known-answer"):

@@ -1,5 +1,5 @@
 """NumPyro models on sufficient statistics, for use with your own samplers. They need float64."""
 
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+from evidax.analyses.linear.kernels.models import one_way as one_way
+from evidax.analyses.linear.kernels.models import regression as regression
+from evidax.analyses.ttests.kernels.model import ttest as ttest

@@ -29,7 +29,7 @@ _LEVEL_TOLERANCE = 1e-11
 _Walk = tuple[Array, Array, Array, Array]  # steps taken, offset, mass, whether done
 
 
-class Factor(NamedTuple):
+class BetaFactor(NamedTuple):
     """The density of centre + logit(x), where x ~ Beta(a, b)."""
 
     a: Array
@@ -40,7 +40,7 @@ class Factor(NamedTuple):
 class Density(NamedTuple):
     """One for each row, up to a constant."""
 
-    factors: tuple[Factor, ...]
+    factors: tuple[BetaFactor, ...]
     mode: Array  # of their product
     rest: Callable[[Array], Array] = jnp.ones_like  # a smooth factor that varies little with s
 

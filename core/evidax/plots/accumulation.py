@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from evidax.plots import canvas
 from evidax.plots.batch import MOST_CURVES, Batch, Subject, asking, describe, from_job, omissions
 from evidax.plots.evidence_axis import FACTORS, evidence_axis
+from evidax.spec.columns import Floats
 from evidax.tables.scoring import Runner, run_here
-from evidax.vocabulary.columns import Floats
 
 ANALYSES = ("meta_analysis", "meta_ttest")
 _MOST_NAMED = 25  # studies whose slanted names fit below the axis

@@ -1,6 +1,5 @@
 """What a figure is of: jobs, the names of their rows, and what scores them."""
 
-import importlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -9,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evidax import analyses
+from evidax.spec.columns import Indices
+from evidax.spec.jobs import Groups, Job
+from evidax.spec.labelled import aligned
+from evidax.spec.problems import ArgumentError
+from evidax.spec.results import Result
 from evidax.tables.cells import as_labels, plain
 from evidax.tables.plans import Part
 from evidax.tables.scoring import Runner, Scored
-from evidax.vocabulary import catalog
-from evidax.vocabulary.columns import Indices
-from evidax.vocabulary.jobs import Groups, Job
-from evidax.vocabulary.labelled import aligned
-from evidax.vocabulary.problems import ArgumentError
-from evidax.vocabulary.results import Result
 
 Subject = Callable[..., Any] | str  # an analysis's function, or its name
 
@@ -88,9 +87,7 @@ def describe(
         given = name if isinstance(name, str) else type(name).__name__
         message = f"must be one of the functions {', '.join(suitable)}, not {given!r}"
         raise ArgumentError("analysis", message)
-    module = importlib.import_module(f"{catalog.__name__}.{name}")
-    job: Job[Any] = getattr(module, name)(*args, **kwargs)
-    return job
+    return analyses.job_maker(name)(*args, **kwargs)
 
 
 def from_job(job: Job[Any], labels: Iterable[Any] | None, run: Runner) -> Batch:

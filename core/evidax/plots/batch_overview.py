@@ -10,15 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from evidax.analyses.likelihood_ratios.spec.lr_elimination import EliminationResult
+from evidax.analyses.sensitivity.spec.scales import SensitivityResult
 from evidax.plots import canvas, evidence_axis
 from evidax.plots.batch import Batch, Names, evenly_spaced, names_for, omissions
 from evidax.plots.evidence_axis import EDGES, FACTORS, Factor
-from evidax.vocabulary.catalog.lr_elimination import EliminationResult
-from evidax.vocabulary.columns import Floats, Indices
-from evidax.vocabulary.evidence import category
-from evidax.vocabulary.problems import ArgumentError
-from evidax.vocabulary.results import Result
-from evidax.vocabulary.robustness import SensitivityResult
+from evidax.spec.columns import Floats, Indices
+from evidax.spec.evidence import category
+from evidax.spec.problems import ArgumentError
+from evidax.spec.results import Result
 
 _MOST_NAMED = 40  # results that get a line each
 _MOST_RANKS = 2000  # points of the ranked curve; the counts beside it are of all rows

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from evidax.vocabulary.columns import Floats
-from evidax.vocabulary.jobs import Job
+from evidax.spec.columns import Floats
+from evidax.spec.jobs import Job
 
 ANALYSES = ("binomial", "correlation")
 _TERMS = 200  # of a hypergeometric series; they reach 1e-4 at n = 3, and far more at any other

@@ -15,6 +15,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
+from evidax.analyses.ttests.spec import effect_prior
+from evidax.analyses.ttests.spec.effect_test import EffectOptions
 from evidax.plots import bounded_densities, canvas, estimates
 from evidax.plots.batch import (
     MOST_CURVES,
@@ -27,13 +29,11 @@ from evidax.plots.batch import (
     take,
 )
 from evidax.plots.evidence_axis import written
+from evidax.spec.columns import Floats, Indices
+from evidax.spec.jobs import Job
+from evidax.spec.regions import WHOLE_LINE
+from evidax.spec.results import Result
 from evidax.tables.scoring import Runner, run_here
-from evidax.vocabulary import effect_prior
-from evidax.vocabulary.columns import Floats, Indices
-from evidax.vocabulary.effect_test import EffectOptions
-from evidax.vocabulary.jobs import Job
-from evidax.vocabulary.regions import WHOLE_LINE
-from evidax.vocabulary.results import Result
 
 ANALYSES = ("ttest", "meta_ttest", "meta_analysis", *bounded_densities.ANALYSES)
 _SMOOTH, _ROUGH = 241, 49  # the most and the fewest points of a curve

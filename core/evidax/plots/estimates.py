@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from evidax.analyses.meta.spec.result import MetaAnalysisResult
 from evidax.plots.canvas import GREY, number
-from evidax.vocabulary.columns import Floats
-from evidax.vocabulary.jobs import Job
-from evidax.vocabulary.meta_result import MetaAnalysisResult
+from evidax.spec.columns import Floats
+from evidax.spec.jobs import Job
 
 _PARAMETERS = {"binomial": "Proportion θ", "correlation": "Correlation ρ"}
 _MEASURES = {"d": "Cohen’s d", "fisher-z": "Fisher’s z", "log-odds-ratio": "Log odds ratio"}

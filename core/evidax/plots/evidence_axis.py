@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from scipy import optimize
 
 from evidax.plots import canvas
-from evidax.vocabulary.columns import Floats
-from evidax.vocabulary.evidence import GRADES, category, format_from_log
+from evidax.spec.columns import Floats
+from evidax.spec.evidence import GRADES, category, format_from_log
 
 _LOG_10 = math.log(10)
 _THRESHOLDS = sorted(math.log(threshold) for threshold, _ in GRADES)

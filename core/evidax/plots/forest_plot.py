@@ -9,6 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
+from evidax.analyses.meta.spec import meta_analysis
+from evidax.analyses.ttests.spec import ttest
+from evidax.analyses.ttests.spec.effect_test import EffectOptions
 from evidax.plots import canvas, estimates
 from evidax.plots.batch import (
     Batch,
@@ -20,11 +23,9 @@ from evidax.plots.batch import (
     omissions,
     take,
 )
+from evidax.spec.columns import Floats, Indices
+from evidax.spec.jobs import Job, make_job
 from evidax.tables.scoring import Runner, run_here
-from evidax.vocabulary.catalog import meta_analysis, ttest
-from evidax.vocabulary.columns import Floats, Indices
-from evidax.vocabulary.effect_test import EffectOptions
-from evidax.vocabulary.jobs import Job, make_job
 
 ANALYSES = ("meta_analysis", "meta_ttest", "ttest", "binomial", "correlation")
 _MOST_NAMED = 70  # lines that fit a page with their names

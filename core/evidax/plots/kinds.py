@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from evidax import analyses
 from evidax.plots import (
     accumulation,
     batch_overview,
@@ -14,8 +15,7 @@ from evidax.plots import (
     robustness_curve,
 )
 from evidax.plots.batch import MOST_CURVES, Batch
-from evidax.vocabulary import catalog
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.problems import ArgumentError
 
 
 class Kind(NamedTuple):
@@ -26,7 +26,7 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "overview": Kind(batch_overview.draw, catalog.SUMMARIES, "An overview of the results."),
+    "overview": Kind(batch_overview.draw, analyses.ANALYSES, "An overview of the results."),
     "forest": Kind(
         forest_plot.draw,
         forest_plot.ANALYSES,

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import jinja2
 import pyarrow as pa
 
+from evidax import analyses
 from evidax.plots import kinds
 from evidax.plots.batch import Batch
+from evidax.spec.evidence import GRADES
+from evidax.spec.problems import OK, ArgumentError
 from evidax.tables import readable
 from evidax.tables.scoring import Scored
 from evidax.tables.summary import Summary, counted
-from evidax.vocabulary import catalog
-from evidax.vocabulary.evidence import GRADES
-from evidax.vocabulary.problems import OK, ArgumentError
 
 MOST_ROWS = 2000  # a browser lays out this many at once
 _MOST_METHODS = 20  # a file may hold a hypothesis for each study
@@ -46,7 +46,7 @@ def page(table: pa.Table, scored: Scored, summary: Summary, batch: Batch, name: 
     designs = [note for note in notes if note.startswith(_DESIGN)]
     return environment.get_template("report.html").render(
         name=name,
-        subject=catalog.SUMMARIES[batch.job.analysis.name],
+        subject=analyses.ANALYSES[batch.job.analysis.name].summary,
         version=version("evidax"),
         methods=" ".join(_methods(summary, batch, designs, columns)),
         used=summary.columns,
@@ -64,7 +64,7 @@ def page(table: pa.Table, scored: Scored, summary: Summary, batch: Batch, name: 
 
 
 def _methods(
-    summary: Summary, batch: Batch, designs: Sequence[str], columns: Sequence[readable.Column]
+    summary: Summary, batch: Batch, designs: Sequence[str], columns: Sequence[readable.ShownColumn]
 ) -> Iterator[str]:
     data = summary.scope or counted(batch.rows, "study", "studies")
     yield f"The data, {data}, were analysed with evidax {version('evidax')}."

@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 from scipy.interpolate import CubicHermiteSpline
 
+from evidax.analyses.sensitivity.spec import sensitivity
+from evidax.analyses.sensitivity.spec.scales import SensitivityResult
 from evidax.plots import canvas
 from evidax.plots.batch import (
     MOST_CURVES,
@@ -23,11 +25,9 @@ from evidax.plots.batch import (
     omissions,
 )
 from evidax.plots.evidence_axis import FACTORS, evidence_axis, written
+from evidax.spec.columns import Floats
+from evidax.spec.problems import ArgumentError
 from evidax.tables.scoring import Runner, run_here
-from evidax.vocabulary.catalog import sensitivity
-from evidax.vocabulary.columns import Floats
-from evidax.vocabulary.problems import ArgumentError
-from evidax.vocabulary.robustness import SensitivityResult
 
 ANALYSES = (*sensitivity.BASES, "sensitivity")
 _SMOOTH = 120  # points of a drawn curve

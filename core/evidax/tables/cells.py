@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evidax.vocabulary.columns import Mask
+from evidax.spec.columns import Mask
 
 _NO_LABEL = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", ".")  # "None" may be a dose
 _BINARY = (

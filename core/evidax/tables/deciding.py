@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from evidax.spec.columns import Indices
+from evidax.spec.problems import ArgumentError
 from evidax.tables import naming
 from evidax.tables.decision import Decision, Survey
 from evidax.tables.errors import TableError
@@ -16,8 +18,6 @@ from evidax.tables.readers import signs
 from evidax.tables.readers.experiments import conditions, subjects
 from evidax.tables.readers.t import reports
 from evidax.tables.sheet import Grid, Sheet
-from evidax.vocabulary.columns import Indices
-from evidax.vocabulary.problems import ArgumentError
 
 HEAD_ROWS = 2000  # enough to show what a column holds, and few enough to cost nothing
 _GIVEN_N = "--n"

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import narwhals as nw
 import pyarrow as pa
 
+from evidax.spec.problems import ArgumentError, StatusWarning
 from evidax.tables import deciding, outputs
 from evidax.tables.errors import TableError
 from evidax.tables.numbers import Notation
@@ -14,7 +15,6 @@ from evidax.tables.requests import make_request
 from evidax.tables.scoring import Runner, Scored, read_table, run_here, score_plan
 from evidax.tables.sheet import Grid
 from evidax.tables.summary import Summary
-from evidax.vocabulary.problems import ArgumentError, StatusWarning
 
 Table = TypeVar("Table")
 Named = str | Callable[..., Any]  # an analysis's function, or its name

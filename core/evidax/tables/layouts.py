@@ -5,12 +5,12 @@ import importlib
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
+from evidax.spec.analysis import Analysis
+from evidax.spec.columns import LARGEST, LARGEST_COUNT
+from evidax.spec.options import Options, option
+from evidax.spec.problems import ArgumentError
 from evidax.tables import headers
 from evidax.tables.headers import Headers
-from evidax.vocabulary.analysis import Analysis
-from evidax.vocabulary.columns import LARGEST, LARGEST_COUNT
-from evidax.vocabulary.options import Options, option
-from evidax.vocabulary.problems import ArgumentError
 
 Design = Literal["one-sample", "paired", "independent"]
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evidax.spec.columns import Floats, Mask
 from evidax.tables.cells import matches
 from evidax.tables.errors import TableError
-from evidax.vocabulary.columns import Floats, Mask
 
 _MISSING = ("", "NA", "N/A", "NaN", "null", "None", "#N/A", "NR", ".", "-", "--")
 _TRIAL = 1000

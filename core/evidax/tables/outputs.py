@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from evidax.analyses.screening import faults_of_pooled_studies
+from evidax.analyses.likelihood_ratios.spec.lr_elimination import EliminationResult
+from evidax.engine.screening import faults_of_pooled_studies
+from evidax.spec.columns import Floats, Indices, Mask
+from evidax.spec.problems import OK, Cause
+from evidax.spec.results import Result
 from evidax.tables.errors import TableError
 from evidax.tables.files.header_row import MOST_COLUMNS
 from evidax.tables.plans import Part, Plan, by_group, first_rows
 from evidax.tables.sheet import Sheet
 from evidax.tables.summary import Summary
-from evidax.vocabulary.catalog.lr_elimination import EliminationResult
-from evidax.vocabulary.columns import Floats, Indices, Mask
-from evidax.vocabulary.problems import OK, Cause
-from evidax.vocabulary.results import Result
 
 Problems = Sequence[tuple[Cause, Indices | Mask]]  # a later entry overrides an earlier one
 _DROPPED = Cause("dropped", "the study has a missing or impossible value, and was left out")

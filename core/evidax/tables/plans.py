@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from evidax.spec.analysis import Analysis
+from evidax.spec.columns import Floats, Indices, Mask
+from evidax.spec.jobs import Job, make_job
+from evidax.spec.problems import ArgumentError, Cause
 from evidax.tables.headers import normalise
 from evidax.tables.layouts import Layout, layout_of
 from evidax.tables.naming import composed
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.analysis import Analysis
-from evidax.vocabulary.columns import Floats, Indices, Mask
-from evidax.vocabulary.jobs import Job, make_job
-from evidax.vocabulary.problems import ArgumentError, Cause
 
 # Options of a reader that name the columns of a quantity.
 _NAMING_OPTIONS = {"label": "label", "group": "group", "cluster": "cluster", "response": "value"}

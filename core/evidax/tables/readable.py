@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from evidax.spec.evidence import category, format_from_log
 from evidax.tables.scoring import Scored
-from evidax.vocabulary.evidence import category, format_from_log
 
 # The Bayes factors that get an evidence category, with what each one weighs against what.
 _SIDES = {
@@ -16,13 +16,13 @@ _SIDES = {
 }
 
 
-class Column(NamedTuple):
+class ShownColumn(NamedTuple):
     header: str
     cells: list[str]
     is_text: bool = False
 
 
-def columns(table: pa.Table, scored: Scored) -> list[Column]:
+def columns(table: pa.Table, scored: Scored) -> list[ShownColumn]:
     """The first column names the row. `table` is any leading part of `scored`'s output."""
     own = table.num_columns - scored.added.num_columns
     sheet, shown = scored.sheet, []
@@ -32,7 +32,7 @@ def columns(table: pa.Table, scored: Scored) -> list[Column]:
         if sheet.has("label"):
             shown = [_as_is(table, i, is_text=True) for i in sheet.decision.columns["label"]]
         else:
-            shown = [Column("row", [str(row + 1) for row in range(len(table))])]
+            shown = [ShownColumn("row", [str(row + 1) for row in range(len(table))])]
         used = {i for quantity, places in sheet.used.items() if quantity != "label" for i in places}
         shown += [_as_is(table, index) for index in range(own) if index in used]
 
@@ -42,15 +42,15 @@ def columns(table: pa.Table, scored: Scored) -> list[Column]:
             shown.append(_as_is(table, index, is_text=name in ("status", "predictor")))
             continue
         logs = table[f"log_{name}"].to_pylist()
-        shown.append(Column(name, ["" if math.isnan(x) else format_from_log(x) for x in logs]))
+        shown.append(ShownColumn(name, ["" if math.isnan(x) else format_from_log(x) for x in logs]))
         if sides := next((s for start, s in _SIDES.items() if name.startswith(start)), None):
-            shown.append(Column("evidence", [category(x, sides) for x in logs], is_text=True))
+            shown.append(ShownColumn("evidence", [category(x, sides) for x in logs], is_text=True))
     return shown
 
 
-def _as_is(table: pa.Table, index: int, is_text: bool = False) -> Column:
+def _as_is(table: pa.Table, index: int, is_text: bool = False) -> ShownColumn:
     cells = [_text(value, is_text) for value in table.column(index).to_pylist()]
-    return Column(table.column_names[index], cells, is_text)
+    return ShownColumn(table.column_names[index], cells, is_text)
 
 
 def _text(value: Any, is_text: bool) -> str:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
+from evidax import analyses
+from evidax.analyses.sensitivity.spec import sensitivity
+from evidax.spec import priors
+from evidax.spec.problems import ArgumentError
 from evidax.tables.layouts import layout_of
 from evidax.tables.plans import Request
-from evidax.vocabulary import catalog, priors
-from evidax.vocabulary.catalog import sensitivity
-from evidax.vocabulary.problems import ArgumentError
 
 _FAMILY_NAMES = {
     priors.Cauchy: "cauchy",
@@ -29,11 +30,11 @@ def make_request(named: str | Callable[..., Any], keywords: Mapping[str, Any]) -
         name = sensitivity.base_named(getattr(base, "__name__", base)).name
         own = {field.name for field in fields(sensitivity.SensitivityOptions)} - {"scale"}
         around = {key: given.pop(key) for key in own & given.keys()}
-    elif name not in catalog.NAMES:
+    elif name not in analyses.DESCRIBED:
         raise ArgumentError(
-            "analysis", f"must be one of {', '.join(catalog.NAMES)}, not {name[:80]!r}"
+            "analysis", f"must be one of {', '.join(analyses.DESCRIBED)}, not {name[:80]!r}"
         )
-    analysis = catalog.load(name)
+    analysis = analyses.load(name)
     layout = layout_of(analysis)
 
     def take(names: set[str]) -> dict[str, Any]:

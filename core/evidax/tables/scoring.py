@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from evidax.analyses.sensitivity.spec import sensitivity
+from evidax.spec.columns import Indices
+from evidax.spec.jobs import Job
+from evidax.spec.results import Result
 from evidax.tables import deciding, outputs
 from evidax.tables.decision import Decision
 from evidax.tables.numbers import Notation
@@ -15,10 +19,6 @@ from evidax.tables.plans import Part, Plan, Request
 from evidax.tables.readers import signs
 from evidax.tables.sheet import Grid, Sheet
 from evidax.tables.summary import Summary, counted
-from evidax.vocabulary.catalog import sensitivity
-from evidax.vocabulary.columns import Indices
-from evidax.vocabulary.jobs import Job
-from evidax.vocabulary.results import Result
 
 Runner = Callable[[Job[Any]], Any]
 
@@ -37,9 +37,9 @@ class Scored:
 
 
 def run_here(job: Job[Any]) -> Any:
-    from evidax.analyses import engine  # JAX loads only once there is something to score
+    from evidax.engine import running  # JAX loads only once there is something to score
 
-    return engine.run(job)
+    return running.run(job)
 
 
 def read_table(request: Request, grid: Grid, decision: Decision) -> tuple[Sheet, Plan]:

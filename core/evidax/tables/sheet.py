@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evidax.spec.columns import Floats, Indices, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.cells import as_labels, as_text, matches, plain
 from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
 from evidax.tables.headers import JOINED, keys
 from evidax.tables.numbers import Parsed, half_step
-from evidax.vocabulary.columns import Floats, Indices, Mask
-from evidax.vocabulary.problems import Cause
 
 
 class Grid(NamedTuple):

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from evidax.spec.problems import Cause, summarise
+from evidax.spec.results import Result
 from evidax.tables.decision import Decision
 from evidax.tables.sheet import Caution, Sheet
-from evidax.vocabulary.problems import Cause, summarise
-from evidax.vocabulary.results import Result
 
 _MOST_METHODS = 5  # a file may hold a hypothesis for each study
 _MOST_LISTED = 30  # of the unused columns

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from evidax.vocabulary import catalog
+from evidax import analyses
 from evidax_service.cli.commands import COMMANDS
 
 
@@ -49,7 +49,7 @@ def build(arguments: Sequence[str]) -> typer.Typer:
             from evidax_service.cli import score
 
             function = score.command(name, arguments)
-        app.command(command, short_help=catalog.SUMMARIES[name])(function)
+        app.command(command, short_help=analyses.ANALYSES[name].summary)(function)
     function = _listed_only
     if asked == "serve":
         from evidax_service.cli import serve

@@ -1,11 +1,5 @@
 """The command for each analysis."""
 
-from evidax.vocabulary import catalog
+from evidax.analyses import ANALYSES
 
-_SHORT = {
-    "order_test": "order",
-    "lr_normal": "lr",
-    "meta_analysis": "meta",
-    "compare_ttest": "compare",
-}
-COMMANDS = {_SHORT.get(name, name).replace("_", "-"): name for name in catalog.SUMMARIES}
+COMMANDS = {entry.command or name.replace("_", "-"): name for name, entry in ANALYSES.items()}

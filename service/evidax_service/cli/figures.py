@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from evidax.plots import kinds, report
 from evidax.plots.batch import Batch, from_table
+from evidax.spec.problems import ArgumentError
 from evidax.tables.files.drafts import whole_or_not_at_all
 from evidax.tables.scoring import Runner, Scored
 from evidax.tables.summary import Summary
-from evidax.vocabulary.problems import ArgumentError
 from evidax_service.cli.settings import Output
 
 _SUFFIXES = {"plot": (".png", ".svg", ".pdf"), "report": (".html", ".htm")}

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
 
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.problems import ArgumentError
 
 _choices: Any = enum.StrEnum  # typer takes choices as an enum
 

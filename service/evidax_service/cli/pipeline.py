@@ -12,15 +12,15 @@ from typing import Any, BinaryIO, TypeVar
 
 import pyarrow as pa
 
+from evidax.spec.problems import ArgumentError
 from evidax.tables.errors import TableError
 from evidax.tables.files import drafts, sinks
-from evidax.tables.files.batches import Source
+from evidax.tables.files.batches import OpenFile
 from evidax.tables.files.sources import open_source
 from evidax.tables.plans import Request
 from evidax.tables.requests import make_request
 from evidax.tables.scoring import Scored, score_batches
 from evidax.tables.summary import Summary
-from evidax.vocabulary.problems import ArgumentError
 from evidax_service.cli.flags import fail, printable
 from evidax_service.cli.progress import progress_bar
 from evidax_service.cli.runners import runner_for
@@ -115,7 +115,7 @@ def _opened(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
     return contextlib.nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb")
 
 
-def _source(file: BinaryIO, request: Request, given: Input) -> Source:
+def _source(file: BinaryIO, request: Request, given: Input) -> OpenFile:
     separator = given.separator and _SEPARATOR_NAMES.get(given.separator.lower(), given.separator)
     if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
         raise ArgumentError("separator", "must be tab, space or one ASCII character such as ';'")

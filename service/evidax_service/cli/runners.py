@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from evidax.vocabulary.jobs import Job, Progress
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.jobs import Job, Progress
+from evidax.spec.problems import ArgumentError
 from evidax_service.cli.flags import fail
 from evidax_service.cli.settings import Scoring
 from evidax_service.process import start_jax
@@ -30,9 +30,9 @@ def _here(scoring: Scoring) -> Iterator[Runner]:
 
         def run(job: Job[Any], progress: Progress) -> Any:
             started.result()
-            from evidax.analyses import engine
+            from evidax.engine import running
 
-            return engine.run(job, progress)
+            return running.run(job, progress)
 
         yield run
     if (device := started.result()) != "cpu":

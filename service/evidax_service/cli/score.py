@@ -9,9 +9,9 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
+from evidax import analyses
+from evidax.spec.problems import ArgumentError
 from evidax.tables.layouts import layout_of
-from evidax.vocabulary import catalog
-from evidax.vocabulary.problems import ArgumentError
 from evidax_service.cli.commands import COMMANDS
 from evidax_service.cli.flags import Flag, fail, with_flags
 from evidax_service.cli.settings import Input, Output, Scoring
@@ -43,13 +43,13 @@ def command(name: str, arguments: Sequence[str]) -> Callable[..., None]:
     general = (Input, Output, Scoring)
     own = _sensitivity_flags(arguments) if name == "sensitivity" else _analysis_flags(name)
     command = with_flags(score, [*own, *(flag for kind in general for flag in _flags(kind))])
-    reads = _AS_BASE if name == "sensitivity" else f"{layout_of(catalog.load(name)).takes}."
-    command.__doc__ = f"{catalog.SUMMARIES[name]}\n\n{reads}"
+    reads = _AS_BASE if name == "sensitivity" else f"{layout_of(analyses.load(name)).takes}."
+    command.__doc__ = f"{analyses.ANALYSES[name].summary}\n\n{reads}"
     return command
 
 
 def _analysis_flags(name: str) -> Iterator[Flag]:
-    analysis = catalog.load(name)
+    analysis = analyses.load(name)
     layout = layout_of(analysis)
     yield from _flags(layout.options)
     for column in analysis.columns:
@@ -61,7 +61,7 @@ def _analysis_flags(name: str) -> Iterator[Flag]:
 
 def _sensitivity_flags(arguments: Sequence[str]) -> Iterator[Flag]:
     """They include those of the analysis that --analysis names, which is looked up first."""
-    from evidax.vocabulary.catalog import sensitivity
+    from evidax.analyses.sensitivity.spec import sensitivity
 
     words = [word for argument in arguments for word in argument.split("=", 1)]
     asked = dict(itertools.pairwise(words)).get("--analysis", "ttest")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from evidax.vocabulary.options import option
+from evidax.spec.options import option
 from evidax_service.process import Device
 
 Figure = Literal[

@@ -33,15 +33,16 @@ def show(outcomes: Iterator[tuple[pa.Table, Scored]], before_printing: Callable[
         console.print(f"The first {_MOST_ROWS:,} of {rows:,} rows; -o FILE keeps them all.")
 
 
-def _pages(columns: list[readable.Column], width: int) -> Iterator[Table]:
+def _pages(columns: list[readable.ShownColumn], width: int) -> Iterator[Table]:
     """As many tables as the terminal's width needs, so that no number is cut short."""
     columns = [c._replace(cells=[_fitted(cell) for cell in c.cells]) for c in columns]
     widths = [max(map(len, [c.header, *c.cells])) + 2 for c in columns]
     if sum(widths) > width and len(columns[0].cells) <= _FEW_ROWS:
         first, *rest = columns
-        names = readable.Column(first.header, [c.header for c in rest], is_text=True)
+        names = readable.ShownColumn(first.header, [c.header for c in rest], is_text=True)
         turned = [
-            readable.Column(top, [c.cells[i] for c in rest]) for i, top in enumerate(first.cells)
+            readable.ShownColumn(top, [c.cells[i] for c in rest])
+            for i, top in enumerate(first.cells)
         ]
         columns = [names, *turned]
         widths = [max(map(len, [c.header, *c.cells])) + 2 for c in columns]
@@ -55,7 +56,7 @@ def _pages(columns: list[readable.Column], width: int) -> Iterator[Table]:
     yield _table([columns[i] for i in page])
 
 
-def _table(columns: list[readable.Column]) -> Table:
+def _table(columns: list[readable.ShownColumn]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
     for column in columns:
         justify: Any = "left" if column.is_text else "right"

@@ -7,8 +7,8 @@ from typing import Self
 
 import grpc
 
-from evidax.vocabulary.analysis import R
-from evidax.vocabulary.jobs import Job, P, warn_of_problems
+from evidax.spec.analysis import R
+from evidax.spec.jobs import Job, P, warn_of_problems
 from evidax_service.client.base import BaseClient, ServerInfo
 from evidax_service.client.transfer import ServerError, Transfer
 from evidax_service.wire.schema import STREAM

@@ -3,39 +3,29 @@
 import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, overload
+from typing import Any, Generic, Protocol, overload
 
-from evidax.vocabulary.analysis import R
-from evidax.vocabulary.catalog import (
-    anova,
-    anova_from_f,
-    binomial,
+from evidax.analyses.counts import spec as binomial
+from evidax.analyses.likelihood_ratios.spec import (
     compare_binomial,
     compare_ttest,
-    correlation,
     lr_asymptotic,
     lr_binomial,
     lr_elimination,
     lr_normal,
     lr_regression,
     lr_regression_from_data,
-    meta_analysis,
-    meta_ttest,
-    order_regression,
-    order_test,
-    regression,
-    restrict,
-    sensitivity,
-    ttest,
 )
-from evidax.vocabulary.jobs import Job, P
+from evidax.analyses.linear.spec import anova, anova_from_f, correlation, regression
+from evidax.analyses.meta.spec import meta_analysis, meta_ttest
+from evidax.analyses.order.spec import order_regression, order_test, restrict
+from evidax.analyses.sensitivity.spec import sensitivity
+from evidax.analyses.ttests.spec import ttest
+from evidax.spec.analysis import R
+from evidax.spec.jobs import Job, P
 from evidax_service.client.connection import DEFAULT_ADDRESS, Tls, open_channel
 from evidax_service.client.transfer import Transfer
 from evidax_service.wire.schema import INFO, METHODS, STREAM, Method
-
-if TYPE_CHECKING:
-    from evidax_service.client.asynchronous import AsyncClient
-    from evidax_service.client.blocking import Client
 
 
 @dataclass(frozen=True)
@@ -52,6 +42,14 @@ class ServerInfo:
         )
 
 
+class _Blocking(Protocol):
+    def close(self) -> None: ...
+
+
+class _Awaiting(Protocol):
+    async def close(self) -> None: ...
+
+
 class _Remote(Generic[P, R]):
     """A client's method for an analysis, with the library function's signature."""
 
@@ -59,9 +57,9 @@ class _Remote(Generic[P, R]):
         self._describe, self.__doc__ = describe, describe.__doc__
 
     @overload
-    def __get__(self, client: "Client", owner: type) -> Callable[P, R]: ...
+    def __get__(self, client: _Blocking, owner: type) -> Callable[P, R]: ...
     @overload
-    def __get__(self, client: "AsyncClient", owner: type) -> Callable[P, Awaitable[R]]: ...
+    def __get__(self, client: _Awaiting, owner: type) -> Callable[P, Awaitable[R]]: ...
     def __get__(self, client: Any, owner: type) -> Any:
         return self._describe if client is None else client._bind(self._describe)
 

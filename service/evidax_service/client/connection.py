@@ -6,7 +6,7 @@ from typing import Any
 
 import grpc
 
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.problems import ArgumentError
 from evidax_service.addresses import is_loopback
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"

@@ -11,10 +11,10 @@ import grpc
 import numpy as np
 from google.rpc import error_details_pb2, status_pb2
 
-from evidax.vocabulary.analysis import R
-from evidax.vocabulary.assembly import Assembly
-from evidax.vocabulary.jobs import Job, Scores, make_job
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.analysis import R
+from evidax.spec.assembly import Assembly
+from evidax.spec.jobs import Job, Scores, make_job
+from evidax.spec.problems import ArgumentError
 from evidax_service.wire import arrays, requests, responses
 from evidax_service.wire.schema import METHODS, STREAM, Method
 

@@ -12,7 +12,7 @@ import grpc
 from google.protobuf.message import DecodeError
 from grpc_status import rpc_status
 
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.problems import ArgumentError
 from evidax_service.server import refusals, telemetry
 from evidax_service.server.refusals import RefusalError
 from evidax_service.server.scheduling import Scheduler

@@ -10,7 +10,7 @@ import prometheus_client
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.problems import ArgumentError
 from evidax_service import addresses
 from evidax_service.process import start_jax
 from evidax_service.server import security

@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 from google.rpc import error_details_pb2 as details
 from google.rpc import status_pb2
 
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.problems import ArgumentError
 
 # Details travel in metadata, which gRPC limits to 8 KB, and messages may echo input.
 _LONGEST_MESSAGE = 500

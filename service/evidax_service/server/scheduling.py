@@ -8,10 +8,10 @@ from typing import Any
 
 import grpc
 
-from evidax.analyses import engine
-from evidax.vocabulary.analysis import R
-from evidax.vocabulary.assembly import Assembly
-from evidax.vocabulary.jobs import Job
+from evidax.engine import running
+from evidax.spec.analysis import R
+from evidax.spec.assembly import Assembly
+from evidax.spec.jobs import Job
 from evidax_service.server import refusals
 from evidax_service.server.settings import Limits
 
@@ -22,7 +22,7 @@ _SMALL_MICROSECONDS = 2000
 class Scheduler:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._pool = ThreadPoolExecutor(engine.THREADS, "evidax-bulk")
+        self._pool = ThreadPoolExecutor(running.THREADS, "evidax-bulk")
 
     def check(self, job: Job[Any]) -> None:
         """Refuse a job that is past a limit."""
@@ -32,7 +32,7 @@ class Scheduler:
 
     def run(self, job: Job[R], is_wanted: Callable[[], bool]) -> R:
         """Score a job, and stop between blocks once its caller has gone."""
-        assembly, score = Assembly(job), engine.scorer_of(job)
+        assembly, score = Assembly(job), running.scorer_of(job)
 
         def add(block: Job[R]) -> None:
             if not is_wanted():
@@ -44,13 +44,13 @@ class Scheduler:
         if job.studies * job.cost_per_study <= _SMALL_MICROSECONDS:
             add(job)
         else:
-            self._in_turns(add, job.blocks(engine.block_size(job)))
+            self._in_turns(add, job.blocks(running.block_size(job)))
         return assembly.result()
 
     def _in_turns(self, add: Callable[[Job[R]], None], blocks: Iterator[Job[R]]) -> None:
         """A call queues one block per thread at most, so calls take turns in the shared queue."""
         submitted = (self._pool.submit(add, block) for block in blocks)
-        queued = collections.deque(itertools.islice(submitted, engine.THREADS))
+        queued = collections.deque(itertools.islice(submitted, running.THREADS))
         while queued:
             queued.popleft().result()
             queued.extend(itertools.islice(submitted, 1))

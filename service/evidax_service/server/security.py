@@ -7,7 +7,7 @@ from typing import Any
 
 import grpc
 
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.problems import ArgumentError
 from evidax_service.server import telemetry
 from evidax_service.server.settings import Settings
 from evidax_service.tokens import read_token

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FilePath, model_validator
 
-from evidax.vocabulary import catalog
-from evidax.vocabulary.problems import ArgumentError
+from evidax import analyses
+from evidax.spec.problems import ArgumentError
 from evidax_service.addresses import is_loopback
 from evidax_service.process import Device
 from evidax_service.tokens import read_token
@@ -64,12 +64,12 @@ class Settings(Limits):
     @property
     def served(self) -> tuple[str, ...]:
         names = (name.strip().replace("-", "_") for name in self.analyses.split(","))
-        return tuple(catalog.SUMMARIES if self.analyses == "all" else names)
+        return tuple(analyses.ANALYSES if self.analyses == "all" else names)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if unknown := set(self.served) - catalog.SUMMARIES.keys():
-            known = ", ".join(catalog.SUMMARIES)
+        if unknown := set(self.served) - analyses.ANALYSES.keys():
+            known = ", ".join(analyses.ANALYSES)
             raise ArgumentError("analyses", f"{min(unknown)!r} is not one of {known}")
         if bool(self.tls_cert) != bool(self.tls_key) or (self.client_ca and not self.tls_cert):
             raise ArgumentError("tls_cert", "TLS needs both --tls-cert and --tls-key")

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 
-from evidax.analyses import engine, self_check
+from evidax import analyses
+from evidax.engine import running, self_check
 from evidax_service.server.refusals import RefusalError
 from evidax_service.server.telemetry import log, record_fault
 
@@ -26,7 +27,7 @@ class Warmup:
 
     def require_all(self, stop: threading.Event) -> bool:
         """Whether all passed. Gives up once `stop` is set."""
-        with ThreadPoolExecutor(engine.THREADS) as pool:  # compiling releases the interpreter
+        with ThreadPoolExecutor(running.THREADS) as pool:  # compiling releases the interpreter
             return all(pool.map(lambda name: not stop.is_set() and self._passes(name), self._locks))
 
     def _passes(self, name: str) -> bool:
@@ -40,7 +41,7 @@ class Warmup:
 def _check(name: str) -> bool:
     start = time.perf_counter()
     try:
-        self_check.check(name)
+        self_check.check(analyses.known_answers(name))
     except self_check.WrongAnswerError as error:
         log.error("wrong answer", analysis=name, detail=str(error))
         return False

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from evidax.vocabulary.columns import Floats
-from evidax.vocabulary.problems import ArgumentError
+from evidax.spec.columns import Floats
+from evidax.spec.problems import ArgumentError
 from evidax_service.wire.schema import ARRAY
 
 _LENGTH_DELIMITED = 2

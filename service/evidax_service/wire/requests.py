@@ -9,12 +9,12 @@ import numpy as np
 from google.protobuf.descriptor import EnumDescriptor
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from evidax.vocabulary import catalog
-from evidax.vocabulary.catalog import sensitivity
-from evidax.vocabulary.columns import without_repeats
-from evidax.vocabulary.jobs import Job, make_job
-from evidax.vocabulary.options import Options
-from evidax.vocabulary.problems import ArgumentError
+from evidax import analyses
+from evidax.analyses.sensitivity.spec import sensitivity
+from evidax.spec.columns import without_repeats
+from evidax.spec.jobs import Job, make_job
+from evidax.spec.options import Options
+from evidax.spec.problems import ArgumentError
 from evidax_service.wire import arrays
 from evidax_service.wire.arrays import Pieces
 from evidax_service.wire.schema import METHODS
@@ -54,7 +54,7 @@ def read(name: str, request: Any) -> Job[Any]:
             raise ArgumentError("analysis", "is required")
         own = _read_options(request, sensitivity.SensitivityOptions)
         return sensitivity.around(read(base, getattr(request, base)), **own)
-    analysis = catalog.load(name)
+    analysis = analyses.load(name)
     given = _read_options(request, analysis.options)
     options = validated(analysis.options, given) if given else _defaults(name)
     columns = {column.name: arrays.read(request, column.name) for column in analysis.columns}
@@ -69,7 +69,7 @@ def read(name: str, request: Any) -> Job[Any]:
 
 @functools.cache
 def _defaults(name: str) -> Options:
-    return catalog.load(name).options()
+    return analyses.load(name).options()
 
 
 def _encode_options(kind: Any, options: Options) -> bytes:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from evidax.vocabulary.jobs import Scores
-from evidax.vocabulary.pooling import PooledResult
-from evidax.vocabulary.problems import Cause
-from evidax.vocabulary.results import Result
+from evidax.spec.jobs import Scores
+from evidax.spec.pooling import PooledResult
+from evidax.spec.problems import Cause
+from evidax.spec.results import Result
 from evidax_service.wire import arrays
 from evidax_service.wire.arrays import Pieces
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.csv
 
-from evidax.vocabulary import catalog
+from evidax import analyses
 from evidax_service import Client
 from evidax_service.cli.commands import COMMANDS
 from tests.benchmarks.harness import run_process
@@ -96,7 +96,7 @@ def rows_of(name, seconds):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("names", nargs="*", default=list(catalog.SUMMARIES))
+parser.add_argument("names", nargs="*", default=list(analyses.ANALYSES))
 parser.add_argument("--seconds", type=float, default=10, help="for the largest call")
 arguments = parser.parse_args()
 print("Each cell: warm (cold, peak memory).\n")

@@ -12,7 +12,7 @@ ROWS_PER_BATCH = 262_144
 
 
 @dataclass(frozen=True)
-class Source:
+class OpenFile:
     batches: Iterator[pa.Table]  # at least one, all with one schema
     notation: Notation
 

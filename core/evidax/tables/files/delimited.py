@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from evidax.tables.errors import TableError
-from evidax.tables.files.batches import Source, text_table
+from evidax.tables.files.batches import OpenFile, text_table
 from evidax.tables.files.header_row import ROWS_TO_SEARCH, HeaderRow, Known, find_header
 from evidax.tables.numbers import Notation
 
@@ -28,7 +28,7 @@ class _Split(NamedTuple):
     fitting: int  # how many of the first rows have the header's width
 
 
-def read(text: TextIO, known: Known, separator: str | None = None) -> Source:
+def read(text: TextIO, known: Known, separator: str | None = None) -> OpenFile:
     chunks = _chunks(text)
     first = next(chunks, "")
     tried = (_split(first, s, known) for s in ([separator] if separator else _SEPARATORS))
@@ -44,7 +44,7 @@ def read(text: TextIO, known: Known, separator: str | None = None) -> Source:
         names = ["", *names]
     width = max(len(names), len(header_cells))  # with the separators at the ends of lines
     batches = (_table(c, separator, names, width) for c in itertools.chain([body], chunks))
-    return Source(batches, Notation(separator=separator))
+    return OpenFile(batches, Notation(separator=separator))
 
 
 def read_line(text: TextIO) -> str:

@@ -8,15 +8,15 @@ from typing import Any, TextIO
 import pyarrow as pa
 
 from evidax.tables.errors import TableError
-from evidax.tables.files.batches import ROWS_PER_BATCH, Source
+from evidax.tables.files.batches import ROWS_PER_BATCH, OpenFile
 from evidax.tables.files.delimited import read_line
 from evidax.tables.numbers import Notation
 
 _NO_OBJECT = "is not one whole JSON object, as each line of JSON Lines must be"
 
 
-def read(text: TextIO) -> Source:
-    return Source(_batches(text), Notation(has_typed_numbers=True))
+def read(text: TextIO) -> OpenFile:
+    return OpenFile(_batches(text), Notation(has_typed_numbers=True))
 
 
 def _batches(text: TextIO) -> Iterator[pa.Table]:

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from evidax.spec.evidence import format_from_log
 from evidax.tables.cells import as_text, characters, is_numeric, matches, plain
 from evidax.tables.errors import TableError
 from evidax.tables.files.drafts import scratch_folder
 from evidax.tables.files.header_row import MOST_COLUMNS
-from evidax.vocabulary.evidence import format_from_log
 
 Writer = Callable[[Iterable[pa.Table], BinaryIO], None]
 

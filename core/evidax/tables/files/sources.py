@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from evidax.tables.errors import TableError
 from evidax.tables.files import delimited, json_lines
-from evidax.tables.files.batches import ROWS_PER_BATCH, Source
+from evidax.tables.files.batches import ROWS_PER_BATCH, OpenFile
 from evidax.tables.files.header_row import Known
 from evidax.tables.numbers import Notation
 
@@ -27,7 +27,7 @@ def open_source(
     sheet: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
-) -> Source:
+) -> OpenFile:
     """`known` tells the header from a title."""
     start = file.read(_SAMPLE_BYTES)
     if start.startswith(b"PAR1"):
@@ -61,14 +61,14 @@ def _rewound(file: BinaryIO, start: bytes) -> BinaryIO:
     return file
 
 
-def _parquet(file: BinaryIO) -> Source:
+def _parquet(file: BinaryIO) -> OpenFile:
     import pyarrow.parquet
 
     parquet = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
     batches = parquet.iter_batches(ROWS_PER_BATCH, use_threads=False)
     tables = (pa.Table.from_batches([batch]) for batch in batches)
     first = next(tables, parquet.schema_arrow.empty_table())
-    return Source(itertools.chain([first], tables), Notation())
+    return OpenFile(itertools.chain([first], tables), Notation())
 
 
 class _Rejoined(io.RawIOBase):

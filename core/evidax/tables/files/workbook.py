@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from python_calamine import CalamineError, CalamineWorkbook
 
 from evidax.tables.errors import TableError
-from evidax.tables.files.batches import Source, text_table
+from evidax.tables.files.batches import OpenFile, text_table
 from evidax.tables.files.header_row import ROWS_TO_SEARCH, Known, find_header
 from evidax.tables.numbers import Notation
 
@@ -21,7 +21,7 @@ _LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 Rows = Iterator[list[str]]
 
 
-def read(file: BinaryIO, known: Known, sheet: str | None) -> Source:
+def read(file: BinaryIO, known: Known, sheet: str | None) -> OpenFile:
     try:
         sheets = _sheets(file, sheet)
         tops = {name: list(itertools.islice(r, 2 * ROWS_TO_SEARCH)) for name, r in sheets.items()}
@@ -38,7 +38,7 @@ def read(file: BinaryIO, known: Known, sheet: str | None) -> Source:
     name = likely[0] if likely else max(headers, key=lambda name: headers[name].fitness)
     headers[name].require_one_table()
     body = itertools.chain(tops[name][headers[name].index + 1 :], sheets[name])
-    return Source(iter([text_table(headers[name].names, body)]), Notation(has_typed_numbers=True))
+    return OpenFile(iter([text_table(headers[name].names, body)]), Notation(has_typed_numbers=True))
 
 
 def _sheets(file: BinaryIO, wanted: str | None) -> dict[str, Rows]:

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
+from evidax.spec.columns import Columns, Floats, Indices
+from evidax.spec.problems import Cause
 from evidax.tables.cells import matches
 from evidax.tables.numbers import half_step
 from evidax.tables.readers.t import p_values
 from evidax.tables.readers.t.designs import hints_match
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Columns, Floats, Indices
-from evidax.vocabulary.problems import Cause
 
 _LEEWAY = 0.03  # of a statistic, beyond rounding
 _NOT_PEARSON = Cause(

@@ -7,6 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evidax.spec.columns import Indices, Mask
+from evidax.spec.hypotheses.parsing import mentioned_names
+from evidax.spec.problems import ArgumentError
 from evidax.tables.cells import matches
 from evidax.tables.decision import Decision
 from evidax.tables.plans import Plan, Request, by_group, one_per_group
@@ -14,9 +17,6 @@ from evidax.tables.readers.experiments import conditions, groups, observations, 
 from evidax.tables.readers.stacks import Stack, alike, plan_stacks
 from evidax.tables.readers.units import front_of, read_units
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Indices, Mask
-from evidax.vocabulary.hypotheses import mentioned_names
-from evidax.vocabulary.problems import ArgumentError
 
 _POSITION = r"^m\d+$"
 
@@ -63,7 +63,7 @@ def convert(sheet: Sheet, request: Request) -> Plan:
     return plan_stacks(request, stacks, settings, problems, front, studies)
 
 
-def _groups(sheet: Sheet, request: Request, studies: Indices) -> groups.Groups:
+def _groups(sheet: Sheet, request: Request, studies: Indices) -> groups.GroupSummaries:
     subjects.require_design_of_occasions(sheet)
     if sheet.decision.form == "groups":
         is_ordered = bool(request.reading.conditions)

@@ -4,6 +4,8 @@ import shlex
 
 import numpy as np
 
+from evidax.analyses.order.spec.restrict import RULE_COLUMNS
+from evidax.spec.columns import Column, Floats
 from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
 from evidax.tables.headers import PLAIN, normalise
@@ -13,8 +15,6 @@ from evidax.tables.readers.identities import CHECKS
 from evidax.tables.readers.signs import depends_on_sign, directed, direction
 from evidax.tables.readers.totals import reject_labelled_totals
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.catalog.restrict import RULE_COLUMNS
-from evidax.vocabulary.columns import Column, Floats
 
 _COUNTS = {"n", "n_per_group", "groups", "predictors", "successes", "trials", "dimension"}
 

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from evidax.analyses.meta.spec.priors import default_scales
+from evidax.spec.columns import NOT_GIVEN, Floats, Mask
+from evidax.spec.problems import ArgumentError
 from evidax.tables.cells import are_blank
 from evidax.tables.decision import Decision, Source
 from evidax.tables.errors import TableError
@@ -23,9 +26,6 @@ from evidax.tables.readers.t.conversions import pooled_sd
 from evidax.tables.readers.totals import reject_pooled_totals
 from evidax.tables.readers.units import Units
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import NOT_GIVEN, Floats, Mask
-from evidax.vocabulary.meta_priors import default_scales
-from evidax.vocabulary.problems import ArgumentError
 
 _SCALES = {"scale", "heterogeneity_scale"}
 

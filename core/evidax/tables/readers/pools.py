@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from evidax.spec.columns import Floats, Indices, Mask
 from evidax.tables.cells import are_blank
 from evidax.tables.plans import Part, Plan, Request, first_rows
 from evidax.tables.readers.units import Units, front_of, read_units, repeats
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Indices, Mask
 
 Kind = tuple[Mapping[str, Any], Mask]  # options of the analysis, and the rows that have them
 

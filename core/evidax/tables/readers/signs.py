@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from evidax.spec.columns import Floats, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.cells import are_blank
 from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
 from evidax.tables.headers import STATED_EFFECTS
 from evidax.tables.plans import Request
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Mask
-from evidax.vocabulary.problems import Cause
 
 _UPWARD = {"+", "+1", "1", "1.0", "positive", "pos", "greater", "higher", "up", "increase", ">"}
 _DOWNWARD = {"-", "-1", "-1.0", "negative", "neg", "less", "lower", "down", "decrease", "<"}

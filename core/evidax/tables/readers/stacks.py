@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from evidax.spec.columns import Floats, Indices, Mask
+from evidax.spec.problems import ArgumentError, Cause
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Part, Plan, Request, blanked
-from evidax.vocabulary.columns import Floats, Indices, Mask
-from evidax.vocabulary.problems import ArgumentError, Cause
 
 
 class Stack(NamedTuple):

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from evidax.spec.columns import Floats
+from evidax.spec.problems import ArgumentError
 from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Part, Plan, Request, blanked, by_group
@@ -15,8 +17,6 @@ from evidax.tables.readers.t import statistics
 from evidax.tables.readers.totals import reject_labelled_totals
 from evidax.tables.readers.units import front_of, read_units
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats
-from evidax.vocabulary.problems import ArgumentError
 
 
 def decide(head: Sheet, request: Request) -> Decision:

@@ -3,13 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
+from evidax.spec.columns import Floats, Indices, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.cells import are_blank, characters, matches
 from evidax.tables.headers import normalise
 from evidax.tables.numbers import half_step
 from evidax.tables.readers.units import Units, repeats
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Indices, Mask
-from evidax.vocabulary.problems import Cause
 
 _TOTAL = (
     r"(?i)^[^\pL\pN]*((sub|grand )?.?totals?|overall|pooled|summary|combined|all( studies| groups)?"

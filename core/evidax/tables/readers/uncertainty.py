@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evidax.spec.columns import Floats, Mask
+from evidax.spec.problems import Cause
 from evidax.tables import naming
 from evidax.tables.cells import as_text
 from evidax.tables.headers import normalise
 from evidax.tables.numbers import half_step, tidy
 from evidax.tables.readers.t.designs import Samples
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Mask
-from evidax.vocabulary.problems import Cause
 
 Link = Callable[[Floats], Floats]  # from the scale of an interval to that of its effect
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
+from evidax.spec.columns import Floats, Indices, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.cells import are_blank
 from evidax.tables.errors import TableError
 from evidax.tables.plans import first_rows
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Indices, Mask
-from evidax.vocabulary.problems import Cause
 
 _OR_DROP = ", leave such rows out with --drop-bad-rows, or pool all with --column group="
 

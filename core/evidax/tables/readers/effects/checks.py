@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from evidax.spec.columns import Floats, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.decision import Source
 from evidax.tables.numbers import half_step
 from evidax.tables.readers import identities, uncertainty
@@ -13,8 +15,6 @@ from evidax.tables.readers.effects.sizes import Converter, Effects
 from evidax.tables.readers.signs import direction
 from evidax.tables.readers.units import Units
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Mask
-from evidax.vocabulary.problems import Cause
 
 _LINKS: dict[str | None, uncertainty.Link] = {"log-odds-ratio": np.log, "fisher-z": np.arctanh}
 _ROUTES = {"d": "t", "log-odds-ratio": "counts", "fisher-z": "r", "raw": "means"}

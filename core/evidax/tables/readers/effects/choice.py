@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evidax.spec.columns import Indices, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.decision import Source
 from evidax.tables.naming import words
 from evidax.tables.readers.effects import measures
@@ -27,8 +29,6 @@ from evidax.tables.readers.effects.sizes import Converter
 from evidax.tables.readers.t.reports import STATED
 from evidax.tables.readers.units import Units
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Indices, Mask
-from evidax.vocabulary.problems import Cause
 
 _CHANGE = {"change", "diff", "difference", "gain", "pre", "post", "baseline"}
 _IN_WORDS = {

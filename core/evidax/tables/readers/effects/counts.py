@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from evidax.spec.columns import Floats, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.readers.units import Units
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Mask
-from evidax.vocabulary.problems import Cause
 
 _EVENTS = (("ai", "ci"), ("events1", "events2"))
 _CONCLUSIVE_Z = 4  # beyond it, no correction changes a conclusion

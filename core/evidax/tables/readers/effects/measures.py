@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from evidax.spec.columns import Floats, Indices, Mask
 from evidax.tables.decision import Decision, Source
 from evidax.tables.naming import words
 from evidax.tables.numbers import half_step
@@ -12,7 +13,6 @@ from evidax.tables.readers.effects.sizes import Converter, Scale
 from evidax.tables.readers.uncertainty import intervals
 from evidax.tables.readers.units import Units
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Indices, Mask
 
 # Arrays hold a measure as its place here.
 MEASURES = (None, "d", "log-odds-ratio", "fisher-z", "raw", "correlation", "other")

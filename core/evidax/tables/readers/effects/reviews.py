@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from evidax.spec.columns import Indices, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.decision import Decision
 from evidax.tables.plans import first_rows
 from evidax.tables.readers.units import Units
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Indices, Mask
-from evidax.vocabulary.problems import Cause
 
 _OUTCOME = ("comparison_number", "outcome_number")
 _HEADING = Cause("heading", "the row is a heading or a total")

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evidax.spec.columns import Floats, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.decision import Source
 from evidax.tables.errors import TableError
 from evidax.tables.layouts import DesignReading
@@ -18,8 +20,6 @@ from evidax.tables.readers.t.designs import read_samples
 from evidax.tables.readers.t.statistics import read_t
 from evidax.tables.readers.uncertainty import stated_se, variance_of_d
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Mask
-from evidax.vocabulary.problems import Cause
 
 _BAD_RATIO = Cause("odds_ratio_not_positive", "an odds ratio must be above 0")
 _TOO_FEW = Cause("n_too_small", "a correlation needs n of at least 4, and a group at least 2")

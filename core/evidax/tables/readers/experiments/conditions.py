@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evidax.spec.columns import Indices
+from evidax.spec.problems import ArgumentError, Cause
 from evidax.tables import naming
 from evidax.tables.cells import are_blank, matches
 from evidax.tables.decision import Decision, Survey
@@ -15,8 +17,6 @@ from evidax.tables.errors import TableError
 from evidax.tables.plans import Request, first_rows
 from evidax.tables.readers.units import repeats
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Indices
-from evidax.vocabulary.problems import ArgumentError, Cause
 
 _NO_CONDITION = Cause("condition_missing", "a row does not say which group it belongs to")
 _NULL = Cause(

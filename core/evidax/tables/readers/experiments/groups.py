@@ -4,37 +4,39 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evidax.spec.columns import Indices
+from evidax.spec.problems import Cause
 from evidax.tables.numbers import half_step
 from evidax.tables.plans import Request, first_rows
 from evidax.tables.readers.experiments.conditions import read_conditions
-from evidax.tables.readers.experiments.observations import Moments, Observations, moments
+from evidax.tables.readers.experiments.observations import CellMoments, Observations, moments
 from evidax.tables.readers.totals import reject_group_totals
 from evidax.tables.readers.units import repeats
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Indices
-from evidax.vocabulary.problems import Cause
 
 _REPEATED_GROUP = Cause("group_repeats", "a study has two rows for one group")
 _EMPTY_GROUP = Cause("empty_group", "a group has no observations")
 
 
-class Groups(NamedTuple):
+class GroupSummaries(NamedTuple):
     """They come study after study."""
 
     studies: Indices
     conditions: Indices
-    moments: Moments
+    moments: CellMoments
 
 
-def from_observations(sheet: Sheet, found: Observations) -> Groups:
+def from_observations(sheet: Sheet, found: Observations) -> GroupSummaries:
     cells = repeats(found.studies, found.conditions)[0]
     first = first_rows(cells)
     summary = moments(found.values, found.noise, cells, len(first))
     sheet.reject(_EMPTY_GROUP, found.in_rows(sheet, summary.n[cells] == 0))
-    return Groups(found.studies[first], found.conditions[first], summary)
+    return GroupSummaries(found.studies[first], found.conditions[first], summary)
 
 
-def from_rows(sheet: Sheet, request: Request, studies: Indices, *, by_condition: bool) -> Groups:
+def from_rows(
+    sheet: Sheet, request: Request, studies: Indices, *, by_condition: bool
+) -> GroupSummaries:
     """Within a study they keep the order of their rows, or take that of the conditions."""
     for quantity in ("mean", "sd", "n"):
         if not sheet.has(quantity):
@@ -53,5 +55,5 @@ def from_rows(sheet: Sheet, request: Request, studies: Indices, *, by_condition:
         sheet.reject(Cause("se_conflict", message), kept & (np.abs(sem - sd / root) > reach))
     order = np.lexsort((conditions * by_condition, studies))
     order = order[kept[order]]
-    summary = Moments(n[order], mean[order], np.where(n == 1, 0, sd)[order])
-    return Groups(studies[order], conditions[order], summary)
+    summary = CellMoments(n[order], mean[order], np.where(n == 1, 0, sd)[order])
+    return GroupSummaries(studies[order], conditions[order], summary)

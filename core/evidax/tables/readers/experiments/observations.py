@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from evidax.spec.columns import Floats, Indices, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.cells import are_blank
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Request, first_rows
@@ -12,14 +14,12 @@ from evidax.tables.readers.experiments.conditions import read_conditions
 from evidax.tables.readers.totals import reject_footers
 from evidax.tables.readers.units import repeats
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Indices, Mask
-from evidax.vocabulary.problems import Cause
 
 _ROUNDING_UNITS = 8  # a spread of fewer units in the values' last place is none
 _NO_SUBJECT = Cause("subject_missing", "a row does not say which subject it belongs to")
 
 
-class Moments(NamedTuple):
+class CellMoments(NamedTuple):
     n: Floats
     mean: Floats
     sd: Floats  # 0 for a single observation
@@ -49,7 +49,7 @@ class Observations(NamedTuple):
         )
 
 
-def moments(values: Floats, noise: Floats, cells: Indices, count: int) -> Moments:
+def moments(values: Floats, noise: Floats, cells: Indices, count: int) -> CellMoments:
     """Of the values that are not missing, in each of `count` cells."""
     known = ~np.isnan(values)
     cells, values, noise = cells[known], values[known], noise[known]
@@ -59,7 +59,7 @@ def moments(values: Floats, noise: Floats, cells: Indices, count: int) -> Moment
     shift = np.bincount(cells, values - anchor[cells], count) / n
     squares = np.bincount(cells, (values - anchor[cells] - shift[cells]) ** 2, count)
     varies = squares > np.bincount(cells, noise**2, count)
-    return Moments(n, anchor + shift, np.sqrt(squares * varies / np.maximum(n - 1, 1)))
+    return CellMoments(n, anchor + shift, np.sqrt(squares * varies / np.maximum(n - 1, 1)))
 
 
 def read_observations(sheet: Sheet, request: Request, studies: Indices) -> Observations:

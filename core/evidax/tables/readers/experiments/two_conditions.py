@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from evidax.spec.columns import Floats, Indices
+from evidax.spec.problems import Cause
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Request, first_rows, one_per_group
 from evidax.tables.readers.experiments import groups, observations
-from evidax.tables.readers.experiments.observations import Moments, Observations, moments
+from evidax.tables.readers.experiments.observations import CellMoments, Observations, moments
 from evidax.tables.readers.experiments.subjects import require_design_of_occasions
 from evidax.tables.readers.t.conversions import BAD_SD, NO_NULL, pooled_sd
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Indices
-from evidax.vocabulary.problems import Cause
 
 _NOT_TWO = Cause(
     "not_two_conditions", "a t test compares two conditions; choose them with --conditions"
@@ -81,7 +81,7 @@ def _is_paired(sheet: Sheet, found: Observations) -> bool:
     return design == "paired"
 
 
-def _differences(sheet: Sheet, found: Observations, first: Indices) -> Moments:
+def _differences(sheet: Sheet, found: Observations, first: Indices) -> CellMoments:
     """`first` is each study's first condition."""
     pairs = np.unique(
         found.rows if found.subjects is None else found.subjects, return_inverse=True
@@ -97,7 +97,7 @@ def _differences(sheet: Sheet, found: Observations, first: Indices) -> Moments:
 
 
 def _one_sample(
-    sheet: Sheet, studies: Indices, summary: Moments, null: Floats, labels: dict[str, pa.Array]
+    sheet: Sheet, studies: Indices, summary: CellMoments, null: Floats, labels: dict[str, pa.Array]
 ) -> Tests:
     n, mean, sd = summary
     sheet.reject(_NO_VARIANCE, ((sd == 0) & (n > 1))[studies])

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evidax.spec.columns import Floats, Indices, Mask
 from evidax.tables.errors import TableError
 from evidax.tables.readers.t import conversions
 from evidax.tables.readers.t.found import Found
 from evidax.tables.readers.t.reports import STATED
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Indices, Mask
 
 EFFECT_ROUTES = ("dz", "d", "g")
 

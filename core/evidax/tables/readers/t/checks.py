@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from evidax.spec.columns import Floats, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.numbers import half_step
 from evidax.tables.readers import signs
 from evidax.tables.readers.t.attempts import EFFECT_ROUTES, Attempt, Taken
@@ -9,8 +11,6 @@ from evidax.tables.readers.t.designs import (
     Samples,
 )
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Mask
-from evidax.vocabulary.problems import Cause
 
 _MANY_STUDIES = 8  # from here on, it is unlikely that all real effects went one way
 _LEEWAY = 0.05  # of t, beyond rounding

@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from evidax.spec.columns import Floats, Indices, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.cells import as_text, matches
 from evidax.tables.layouts import DesignReading
 from evidax.tables.numbers import half_step
@@ -14,8 +16,6 @@ from evidax.tables.readers.t.designs import NOT_A_T_TEST, Samples, hints_match, 
 from evidax.tables.readers.t.found import Found
 from evidax.tables.readers.t.reports import reject_unnamed
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Indices, Mask
-from evidax.vocabulary.problems import Cause
 
 _BAD_P = Cause("p_out_of_range", "p must be above 0 and at most 1")
 BAD_SD = Cause("sd_not_positive", "a standard deviation must be above 0")

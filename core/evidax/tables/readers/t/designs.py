@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from evidax.spec.columns import Floats, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.cells import matches
 from evidax.tables.decision import Decision
 from evidax.tables.headers import DESIGN_HINTS, normalise
 from evidax.tables.layouts import Design, DesignReading
 from evidax.tables.naming import words
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Mask
-from evidax.vocabulary.problems import Cause
 
 _UNSTATED, _ONE_SAMPLE, _PAIRED, _INDEPENDENT, _WELCH, _OTHER_TEST, _UNKNOWN = range(7)
 _CODES = {

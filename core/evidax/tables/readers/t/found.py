@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from evidax.vocabulary.columns import Floats, Indices, Mask
+from evidax.spec.columns import Floats, Indices, Mask
 
 
 class Found(NamedTuple):

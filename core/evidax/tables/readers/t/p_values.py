@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evidax.spec.columns import Floats, Indices, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.cells import matches
 from evidax.tables.errors import TableError
 from evidax.tables.numbers import half_step, tidy
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Indices, Mask
-from evidax.vocabulary.problems import Cause
 
 Reported = tuple[str, Floats, Mask]  # a quantity, its p values, and which are upper bounds
 Tail = Callable[[Floats, Indices], Floats]  # the two-sided p of these statistics in these rows

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evidax.spec.columns import Floats, Indices, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.cells import are_blank, characters, matches
 from evidax.tables.decision import Decision
 from evidax.tables.headers import normalise
@@ -14,8 +16,6 @@ from evidax.tables.numbers import half_step, tidy
 from evidax.tables.readers.t.designs import NOT_A_T_TEST, WELCH, hints_match
 from evidax.tables.readers.t.found import Found
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Indices, Mask
-from evidax.vocabulary.problems import Cause
 
 STATED = ("t", "abs_t", "report", "f")
 

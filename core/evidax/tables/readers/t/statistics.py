@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from evidax.spec.columns import Floats, Mask
+from evidax.spec.problems import Cause
 from evidax.tables.decision import Decision
 from evidax.tables.headers import normalise
 from evidax.tables.layouts import DesignReading
@@ -23,8 +25,6 @@ from evidax.tables.readers.t.designs import (
 from evidax.tables.readers.t.reports import STATED
 from evidax.tables.readers.uncertainty import check_computed, variance_of_d
 from evidax.tables.sheet import Sheet
-from evidax.vocabulary.columns import Floats, Mask
-from evidax.vocabulary.problems import Cause
 
 _NOR_RAW = ", nor for observations (value, or a column for each of --conditions A,B)"
 _NO_EFFECT_SIZE = 5  # a whole number of this size is no d

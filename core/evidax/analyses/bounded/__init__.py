@@ -1,0 +1,1 @@
+"""What tests of a proportion and of a correlation share."""

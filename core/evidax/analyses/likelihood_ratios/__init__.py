@@ -1,0 +1,1 @@
+"""Posterior likelihood ratios, alone and beside p values and Bayes factors."""

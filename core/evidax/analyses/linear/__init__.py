@@ -1,0 +1,1 @@
+"""One-way designs, regressions and correlations."""

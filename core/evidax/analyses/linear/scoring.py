@@ -1,0 +1,111 @@
+"""One-way designs, regressions and correlations on NumPy rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from evidax.analyses.bounded import scoring as bounded
+from evidax.analyses.linear.kernels import anova as one_way
+from evidax.analyses.linear.kernels import correlation as pearson
+from evidax.analyses.linear.kernels import correlation as pearson_posterior
+from evidax.analyses.linear.kernels import correlation_quick as pearson_quick
+from evidax.analyses.linear.kernels import regression as linear_regression
+from evidax.analyses.linear.spec import anova as anova_spec
+from evidax.analyses.linear.spec import anova_from_f as anova_from_f_spec
+from evidax.analyses.linear.spec import correlation as correlation_spec
+from evidax.analyses.linear.spec import regression as regression_spec
+from evidax.engine.batching import batched
+from evidax.engine.budgets import budgeted, completed
+from evidax.engine.running import entry_point
+from evidax.engine.slopes import as_fields, at_scale
+from evidax.spec.columns import Columns, Floats
+from evidax.spec.jobs import Scores
+from evidax.spec.scaled import GradientOptions
+
+anova_from_f = entry_point(anova_from_f_spec.anova_from_f)
+score_balanced = budgeted(one_way.balanced)
+
+
+def score_anova_from_f(columns: Columns, options: GradientOptions) -> Scores:
+    rows = [columns[name] for name in ("f", "groups", "n_per_group", "scale")]
+    return Scores(as_fields(score_balanced(*rows, gradient=options.gradient)))
+
+
+anova = entry_point(anova_spec.anova)
+
+# Designs are padded with empty groups to one of these widths, so that few shapes compile.
+_WIDTHS = (4, 8, 16, 64, 256, anova_spec.MOST_GROUPS)
+UNBALANCED_SIZES = (16, 256, 4096)
+
+
+def score_anova(columns: Columns, options: GradientOptions) -> Scores:
+    rows = [columns[name] for name in ("means", "sds", "ns", "scale")]
+    ns, gradient = columns["ns"], options.gradient
+    balanced = anova_spec.count_groups(ns != ns[:, :1]) == 0
+    if balanced.all():
+        return Scores(as_fields(_balanced(*rows, gradient=gradient)))
+    scores = np.empty(len(ns), complex if gradient else float)
+    for some, rule in ((balanced, _balanced), (~balanced, _unbalanced)):
+        if some.any():
+            scores[some] = rule(*(column[some] for column in rows), gradient=gradient)
+    return Scores(as_fields(scores))
+
+
+def _balanced(
+    means: Floats, sds: Floats, ns: Floats, scale: Floats, *, gradient: bool
+) -> NDArray[Any]:
+    groups, n = np.full(len(ns), float(ns.shape[1])), ns[:, 0]
+    by_group = np.subtract(means.T, means[:, 0], order="C")  # so that NumPy's loops are long
+    f = n * groups * by_group.var(0, ddof=1) / np.einsum("ij,ij->i", sds, sds)
+    return score_balanced(f, groups, n, scale, gradient=gradient)
+
+
+def _unbalanced(
+    means: Floats, sds: Floats, ns: Floats, scale: Floats, *, gradient: bool
+) -> NDArray[Any]:
+    missing = next(width for width in _WIDTHS if width >= ns.shape[1]) - ns.shape[1]
+    padded = (np.pad(column, ((0, 0), (0, missing))) for column in (means, sds, ns))
+    return _score_padded(*padded, scale, gradient=gradient)
+
+
+def _from_groups(means: Array, sds: Array, ns: Array, scale: Array, budget: Array) -> Array:
+    within = one_way.within_squares(sds, ns)
+    value: Array = one_way.log_bayes_factor(means, ns, within, scale, budget)
+    return value
+
+
+_score_padded = budgeted(_from_groups, UNBALANCED_SIZES)
+
+
+regression = entry_point(regression_spec.regression)
+_score_rows = budgeted(linear_regression.log_bayes_factor)
+
+
+def score_regression(columns: Columns, options: GradientOptions) -> Scores:
+    rows = [columns[name] for name in ("r_squared", "n", "predictors", "scale")]
+    return Scores(as_fields(_score_rows(*rows, gradient=options.gradient)))
+
+
+correlation = entry_point(correlation_spec.correlation)
+_two_sided, _greater = budgeted(pearson.two_sided), budgeted(pearson.greater)
+
+
+def score_correlation(columns: Columns, options: correlation_spec.CorrelationOptions) -> Scores:
+    rows = [columns[name] for name in ("r", "n", "scale")]
+    return bounded.score(pearson_posterior.model, _against_point, rows, options, options.gradient)
+
+
+def _against_point(rows: Sequence[Floats], sign: int, gradient: bool) -> dict[str, Floats]:
+    r, n, scale = rows
+    if sign:
+        return as_fields(_greater(sign * r, n, scale, gradient=gradient))
+    scores = _quick(r, n, scale, gradient=gradient)
+    return as_fields(completed(scores, _two_sided, rows, gradient=gradient))
+
+
+@batched()
+def _quick(r: Array, n: Array, scale: Array, *, gradient: bool) -> Array:
+    return at_scale(lambda scale: pearson_quick.two_sided(r, n, scale), scale, gradient)

@@ -1,0 +1,1 @@
+"""Orders, equalities and other restrictions."""

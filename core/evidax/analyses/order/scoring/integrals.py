@@ -1,0 +1,114 @@
+"""The integrals of the order tests on NumPy rows, padded to a few shapes.
+
+Each logarithm comes back as a complex number, whose imaginary part is its derivative in the
+scale. Sums and differences of logarithms then carry their derivatives along.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+from jax import Array, lax
+
+from evidax.analyses.order.kernels import designs, g_grid
+from evidax.analyses.order.kernels import probability as order_probability
+from evidax.analyses.order.kernels.factors import ConeIntegrals
+from evidax.analyses.order.kernels.linear_model import LinearModel
+from evidax.analyses.order.kernels.probability import Probability
+from evidax.engine.slopes import at_scale
+from evidax.engine.study_loop import each_study, runs_abreast
+from evidax.numerics.derivatives import value_and_slope
+from evidax.spec.columns import Floats
+
+_GROUPS = (4, 6, 8, 12, 20)
+_EFFECTS = (3, 5, 7, 11, 19, 40)
+_ROWS = (*_EFFECTS, 64)
+
+_fit_groups = each_study(designs.fit_groups)
+
+
+def fit_groups(means: Floats, sds: Floats, ns: Floats, basis: Floats) -> tuple[LinearModel, Floats]:
+    columns = [_padded(column, _GROUPS) for column in (means, sds, ns)]
+    groups, effects = basis.shape
+    square = np.zeros((columns[0].shape[1],) * 2)
+    square[:groups, :effects] = basis
+    model, to_means = _fit_groups(*columns, basis=square)
+    model = LinearModel(model.precisions[:, :effects], model.effects[:, :effects], model.df)
+    return model, to_means[:, :groups, :effects]
+
+
+def log_bayes_factor(model: LinearModel, scale: Floats) -> Any:
+    return _log_bayes_factor(*_padded_model(model), scale)
+
+
+def log_sides(model: LinearModel, row: Floats, scale: Floats) -> Any:
+    return _log_sides(*_padded_model(model), _padded(row, _EFFECTS), scale)
+
+
+def many_rows(
+    model: LinearModel, rows: Floats, scale: Floats, key: Any, tolerance: float
+) -> Probability:
+    """Where studies wait for each other, all get one round of draws, and then a few get more."""
+    rows = _padded(_padded(rows, _EFFECTS).mT, _ROWS).mT
+    columns = (*_padded_model(model), rows, scale, key)
+    simulate = functools.partial(_many_rows, tolerance=float(tolerance))
+    found = Probability(*map(np.array, simulate(*columns, thorough=not runs_abreast())))
+    if runs_abreast() and (hard := np.flatnonzero(np.isnan(found.outside_error))).size:
+        # A batch takes as long as its slowest study, so like goes with like.
+        is_likely = ~(found.log_inside.real[hard] < np.log(0.5))
+        hard = hard[np.lexsort((found.inside_error[hard], is_likely))]
+        again = simulate(*(column[hard] for column in columns), thorough=True)
+        for field, values in zip(found, again, strict=True):
+            field[hard] = values
+    return found
+
+
+INTEGRALS = ConeIntegrals(log_bayes_factor, log_sides, many_rows)
+
+
+@each_study
+def _log_bayes_factor(precisions: Array, effects: Array, df: Array, scale: Array) -> Array:
+    model = LinearModel(precisions, effects, df)
+    return at_scale(lambda r: g_grid.log_bayes_factor(model, r), scale)
+
+
+@each_study
+def _log_sides(precisions: Array, effects: Array, df: Array, row: Array, scale: Array) -> Array:
+    model = LinearModel(precisions, effects, df)
+    return at_scale(lambda r: g_grid.log_sides(model, row, r), scale)
+
+
+@each_study
+def _many_rows(
+    precisions: Array,
+    effects: Array,
+    df: Array,
+    rows: Array,
+    scale: Array,
+    key: Array,
+    *,
+    tolerance: Array,
+    thorough: Array,
+) -> Probability:
+    model = LinearModel(precisions, effects, df)
+    value, slope = value_and_slope(
+        lambda r: order_probability.probability(model, rows, r, key, tolerance, thorough), scale
+    )
+    return value._replace(
+        log_inside=lax.complex(value.log_inside, slope.log_inside),
+        log_outside=lax.complex(value.log_outside, slope.log_outside),
+    )
+
+
+def _padded_model(model: Any) -> tuple[Floats, Floats, Floats]:
+    return _padded(model.precisions, _EFFECTS), _padded(model.effects, _EFFECTS), model.df
+
+
+def _padded(values: Floats, lengths: tuple[int, ...]) -> Floats:
+    """With zeros up to the next of these lengths on the last axis."""
+    length = next(length for length in lengths if length >= values.shape[-1])
+    if length == values.shape[-1]:
+        return values
+    padded = np.zeros((*values.shape[:-1], length))
+    padded[..., : values.shape[-1]] = values
+    return padded

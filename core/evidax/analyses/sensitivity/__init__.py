@@ -1,0 +1,1 @@
+"""Sensitivity of any Bayes factor to the scale of its prior."""

@@ -1,0 +1,1 @@
+"""t tests, under any prior on the standardised effect."""

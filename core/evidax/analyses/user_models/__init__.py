@@ -1,0 +1,1 @@
+"""Order tests and likelihood ratios for users' own NumPyro models."""

@@ -1,0 +1,1 @@
+"""What runs every analysis: blocks, row screening, padding and compiled code."""

@@ -1,0 +1,1 @@
+"""NUTS, its diagnostics, and probabilities from its draws."""

@@ -1,0 +1,1 @@
+"""What all analyses are described with: columns, options, priors, jobs and results. No JAX."""

@@ -1,0 +1,44 @@
+"""The description of an analysis, from which every way in works."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from evidax.spec.columns import Check, Column, Columns, Floats, without_repeats
+from evidax.spec.options import Options
+from evidax.spec.results import Result
+
+R = TypeVar("R", bound=Result)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Analysis(Generic[R]):
+    """What an analysis takes and gives."""
+
+    name: str
+    scorer: str  # module:function, which is imported only where the analysis is computed
+    columns: tuple[Column, ...]
+    checks: tuple[Check, ...] = ()
+    options: type[Options]
+    result: type[R]
+    # A sentence on the model and priors, for people. It reads no observed values.
+    method: Callable[[Columns, Any], str]
+    # Raises ArgumentError for a mistake that shows only beside the columns' shapes.
+    validate: Callable[[Mapping[str, tuple[int, ...]], Any], None] = lambda shapes, options: None
+    # Estimated microseconds of one core per study, from one study's shapes and the options.
+    # It sizes the blocks of work, and is what the server's work limit counts.
+    cost: Callable[[Mapping[str, tuple[int, ...]], Any], float]
+    # Whether studies are pooled into groups, with a result per group.
+    pools: bool = False
+
+    @functools.cached_property
+    def axes(self) -> dict[str, int]:
+        return {column.name: column.axes for column in self.columns}
+
+
+def describe_setting(values: Floats) -> str:
+    """A setting's one value, or its range, for use in a `method` sentence."""
+    if values.size != 1 and not (values.size and (without_repeats(values) == values.item(0)).all()):
+        return "given per row"
+    return f"{values.item(0):.4g}"

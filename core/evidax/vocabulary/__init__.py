@@ -1,1 +1,0 @@
-"""What the library and the service both speak: priors, results and descriptions. No JAX."""
