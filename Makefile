@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 GENERATED := service/evidax_service/wire
+PROTO := proto/evidax/v1/evidax.proto
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 PROTOC := $(BIN)/python -m grpc_tools.protoc -I proto/evidax/v1 evidax.proto
 
@@ -23,9 +24,12 @@ lint: $(VENV)/has-lint $(VENV)/has-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint proto
+	$(BIN)/buf breaking proto --against proto/released.binpb
 	rm -rf build/proto && mkdir -p build/proto
+	$(BIN)/python proto/generate.py build/proto/evidax.proto
 	$(PROTOC) --python_out=build/proto
-	diff -q build/proto/evidax_pb2.py $(GENERATED) || { echo "Run 'make proto'."; exit 1; }
+	diff -q build/proto/evidax.proto $(PROTO) && diff -q build/proto/evidax_pb2.py $(GENERATED) \
+		|| { echo "Run 'make proto'."; exit 1; }
 
 # The numerical tests alone, on whichever device and JAX the environment has.
 reference: $(VENV)/has-test
@@ -50,6 +54,7 @@ load: $(VENV)/has-test
 	$(BIN)/python -m tests.load
 
 proto: $(VENV)/has-lint
+	$(BIN)/python proto/generate.py $(PROTO)
 	$(PROTOC) --python_out=$(GENERATED)
 
 $(BIN)/uv:

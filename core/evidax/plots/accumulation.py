@@ -12,10 +12,10 @@ from matplotlib.ticker import MaxNLocator
 from evidax.plots import canvas
 from evidax.plots.batch import MOST_CURVES, Batch, Subject, asking, describe, from_job, omissions
 from evidax.plots.evidence_axis import FACTORS, evidence_axis
+from evidax.spec.analysis import Analysis
 from evidax.spec.columns import Floats
 from evidax.tables.scoring import Runner, run_here
 
-ANALYSES = ("meta_analysis", "meta_ttest")
 _MOST_NAMED = 25  # studies whose slanted names fit below the axis
 _MODELS = {
     "log_bf_effect": "Model-averaged",
@@ -48,7 +48,11 @@ def cumulative(
         run: What scores the jobs. Pass a client's `run` to have a server do it.
         **kwargs: That function's keyword arguments.
     """
-    return draw(from_job(describe(analysis, ANALYSES, args, kwargs), labels, run), ax)
+    return draw(from_job(describe(analysis, suits, args, kwargs), labels, run), ax)
+
+
+def suits(analysis: Analysis[Any]) -> bool:
+    return analysis.takes("cumulative")
 
 
 def draw(batch: Batch, ax: Axes | None = None) -> Figure:
@@ -90,7 +94,7 @@ def _paths(batch: Batch, causes: dict[str, None]) -> Iterator[_Path]:
         assert job.groups is not None
         result = batch.run(asking(job, cumulative=True))
         causes |= {f"Cause: {cause.message}.": None for cause in result.problems}
-        if batch.rows == 1 and job.analysis.name == "meta_analysis":
+        if batch.rows == 1 and job.analysis.takes("heterogeneity"):
             for field, name in _MODELS.items():
                 yield _Path(name, getattr(result, f"cumulative_{field}"))
         else:

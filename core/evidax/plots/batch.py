@@ -1,6 +1,6 @@
 """What a figure is of: jobs, the names of their rows, and what scores them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evidax import analyses
+from evidax.spec.analysis import Analysis
 from evidax.spec.columns import Indices
 from evidax.spec.jobs import Groups, Job
 from evidax.spec.labelled import aligned
@@ -19,6 +20,7 @@ from evidax.tables.plans import Part
 from evidax.tables.scoring import Runner, Scored
 
 Subject = Callable[..., Any] | str  # an analysis's function, or its name
+Suits = Callable[[Analysis[Any]], bool]  # whether an analysis has a figure
 
 MOST_CURVES = 400  # more add ink and computing time, but nothing that the eye can see
 _UNGROUPED = ("All studies",)
@@ -77,13 +79,14 @@ class Batch:
 
 def describe(
     analysis: Subject,
-    suitable: Collection[str],
+    suits: Suits,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
 ) -> Job[Any]:
     """The job that the analysis's own function would score."""
     name = getattr(analysis, "__name__", analysis)
-    if not isinstance(name, str) or name not in suitable:
+    if not (isinstance(name, str) and name in analyses.DESCRIBED and suits(analyses.load(name))):
+        suitable = [own for own in analyses.DESCRIBED if suits(analyses.load(own))]
         given = name if isinstance(name, str) else type(name).__name__
         message = f"must be one of the functions {', '.join(suitable)}, not {given!r}"
         raise ArgumentError("analysis", message)
@@ -91,9 +94,8 @@ def describe(
 
 
 def from_job(job: Job[Any], labels: Iterable[Any] | None, run: Runner) -> Batch:
-    labels = aligned({"labels": labels}, {"labels": int(job.analysis.pools)}, job.labels)[0][
-        "labels"
-    ]
+    axes = {"labels": int(job.analysis.pools)}
+    labels = aligned({"labels": labels}, axes, job.labels)[0]["labels"]
     studies = Names("Study", listed(labels, job.studies))
     rows = studies if job.groups is None else Names("Group", job.groups.labels)
     return Batch([Part(job)], job.rows, run, studies, rows)
@@ -164,7 +166,7 @@ def take(job: Job[Any], rows: Indices) -> Job[Any]:
 def asking(job: Job[Any], **options: Any) -> Job[Any]:
     """The job with these options where it has them, no other extras, and no sampling by NUTS."""
     changes: dict[str, Any] = {**_EXTRAS, **options}
-    if job.analysis.name == "ttest":
+    if job.analysis.takes("posterior") and job.analysis.takes("method"):
         changes["method"] = "quadrature"
     own = {field.name for field in fields(job.options)}
     chosen = replace(job.options, **{name: changes[name] for name in own & changes.keys()})

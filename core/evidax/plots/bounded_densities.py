@@ -8,7 +8,6 @@ from scipy import special, stats
 from evidax.spec.columns import Floats
 from evidax.spec.jobs import Job
 
-ANALYSES = ("binomial", "correlation")
 _TERMS = 200  # of a hypergeometric series; they reach 1e-4 at n = 3, and far more at any other
 
 
@@ -47,7 +46,7 @@ def priors(job: Job[Any]) -> list[BetaPrior]:
     lower, upper = (
         np.clip(options.posterior_support, *options.bounds).repeat(job.rows).reshape(2, -1)
     )
-    if job.analysis.name == "correlation":
+    if job.analysis.takes("r"):
         a = b = 1 / columns["scale"]
     else:
         a, b, null = (columns[name] for name in ("prior_a", "prior_b", "null"))
@@ -59,7 +58,7 @@ def priors(job: Job[Any]) -> list[BetaPrior]:
 def log_likelihood_ratios(job: Job[Any], values: Floats) -> Floats:
     """Of each row's values, which are on the last axis, to its null."""
     row = {name: column[:, None] for name, column in job.columns.items()}
-    if job.analysis.name == "binomial":
+    if job.analysis.takes("successes"):
         hits = special.xlogy(row["successes"], values / row["null"])
         misses = special.xlogy(row["trials"] - row["successes"], (1 - values) / (1 - row["null"]))
         return np.asarray(hits + misses)

@@ -29,13 +29,13 @@ from evidax.plots.batch import (
     take,
 )
 from evidax.plots.evidence_axis import written
+from evidax.spec.analysis import Analysis
 from evidax.spec.columns import Floats, Indices
 from evidax.spec.jobs import Job
 from evidax.spec.regions import WHOLE_LINE
 from evidax.spec.results import Result
 from evidax.tables.scoring import Runner, run_here
 
-ANALYSES = ("ttest", "meta_ttest", "meta_analysis", *bounded_densities.ANALYSES)
 _SMOOTH, _ROUGH = 241, 49  # the most and the fewest points of a curve
 _MOST_WORK = 3_000_000  # studies times points; beyond it, curves get fewer points
 _SPIKE = 1e-3  # the spike's width in units of the credible interval's, which errs by its square
@@ -90,7 +90,11 @@ def prior_posterior(
         run: What scores the jobs. Pass a client's `run` to have a server do it.
         **kwargs: That function's keyword arguments.
     """
-    return draw(from_job(describe(analysis, ANALYSES, args, kwargs), labels, run), ax)
+    return draw(from_job(describe(analysis, suits, args, kwargs), labels, run), ax)
+
+
+def suits(analysis: Analysis[Any]) -> bool:
+    return analysis.takes("posterior")
 
 
 def draw(batch: Batch, ax: Axes | None = None) -> Figure:
@@ -111,7 +115,7 @@ def draw(batch: Batch, ax: Axes | None = None) -> Figure:
     if null_interval := getattr(batch.job.options, "null_interval", None):
         band = ax.axvspan(*np.clip(null_interval, *window), color="0.9", linewidth=0, zorder=0)
         entries.append((band, "Null interval"))
-    if batch.job.analysis.name == "meta_analysis":
+    if batch.job.analysis.takes("heterogeneity"):
         notes.insert(0, "Averaged over the fixed-effect and the random-effects model.")
     if len(posteriors) == 1:
         entries.append((_shade(ax, one), f"{estimates.level(batch.job)} credible interval"))
@@ -135,7 +139,7 @@ def _posteriors(batch: Batch) -> Iterator[_Posterior]:
         if not len(scored):
             continue
         job, summary, log_bfs = take(job, scored), summary[:, scored], _log_bf(result)[scored]
-        is_bounded = job.analysis.name in bounded_densities.ANALYSES
+        is_bounded = not job.analysis.takes("location")
         priors = bounded_densities.priors(job) if is_bounded else _priors(job, result, scored)
         effects = _effects(job, summary, _window(job, priors, summary))
         if is_bounded:

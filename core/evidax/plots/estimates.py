@@ -11,7 +11,6 @@ from evidax.plots.canvas import GREY, number
 from evidax.spec.columns import Floats
 from evidax.spec.jobs import Job
 
-_PARAMETERS = {"binomial": "Proportion θ", "correlation": "Correlation ρ"}
 _MEASURES = {"d": "Cohen’s d", "fisher-z": "Fisher’s z", "log-odds-ratio": "Log odds ratio"}
 
 
@@ -46,6 +45,4 @@ def mark_null(ax: Axes, job: Job[Any]) -> None:
 
 
 def effect_title(job: Job[Any]) -> str:
-    if job.analysis.name != "meta_analysis":
-        return _PARAMETERS.get(job.analysis.name, "Standardised effect δ")
-    return _MEASURES.get(getattr(job.options, "measure", ""), "Effect")
+    return _MEASURES.get(getattr(job.options, "measure", ""), job.analysis.parameter)

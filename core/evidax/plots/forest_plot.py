@@ -23,11 +23,11 @@ from evidax.plots.batch import (
     omissions,
     take,
 )
+from evidax.spec.analysis import Analysis
 from evidax.spec.columns import Floats, Indices
 from evidax.spec.jobs import Job, make_job
 from evidax.tables.scoring import Runner, run_here
 
-ANALYSES = ("meta_analysis", "meta_ttest", "ttest", "binomial", "correlation")
 _MOST_NAMED = 70  # lines that fit a page with their names
 _MOST_RANKED = 2000  # lines that a printer tells apart without them
 _RANKED_HEIGHT = 16  # the room that those take, in named lines
@@ -68,7 +68,11 @@ def forest(
     Studies that are too many to name are ranked by their effects. Several groups with too many
     studies get a line each, for their pooled estimate.
     """
-    return draw(from_job(describe(analysis, ANALYSES, args, kwargs), labels, run), ax)
+    return draw(from_job(describe(analysis, suits, args, kwargs), labels, run), ax)
+
+
+def suits(analysis: Analysis[Any]) -> bool:
+    return analysis.takes("posterior")
 
 
 def draw(batch: Batch, ax: Axes | None = None) -> Figure:
@@ -104,7 +108,7 @@ def _study_lines(batch: Batch) -> tuple[list[_Line], list[str]]:
     alone = _each_alone(job, shown, batch.run)
     studies = [_Line("study", batch.study_name(p), e) for p, e in zip(places, alone.T, strict=True)]
     note = f"Studies: two-sided posterior medians and {level} credible intervals."
-    if job.analysis.name == "meta_analysis":
+    if job.analysis.takes("heterogeneity"):
         note = f"Studies: estimates and {level} confidence intervals."
     if job.groups is None:
         return studies, [note]
@@ -123,7 +127,7 @@ def _group_lines(batch: Batch) -> tuple[list[_Line], list[str]]:
     for job, rows in batch.sample(_MOST_RANKED):
         pooled = estimates.posterior(batch.run(asking(job, posterior=True)))
         lines += [_Line("study", batch.row_name(r), e) for r, e in zip(rows, pooled.T, strict=True)]
-    averaged = "model-averaged " if batch.job.analysis.name == "meta_analysis" else ""
+    averaged = "model-averaged " if batch.job.analysis.takes("heterogeneity") else ""
     level = estimates.level(batch.job)
     return lines, [f"Each group’s {averaged}posterior median and {level} credible interval."]
 
@@ -131,7 +135,7 @@ def _group_lines(batch: Batch) -> tuple[list[_Line], list[str]]:
 def _each_alone(job: Job[Any], studies: Indices, run: Runner) -> Floats:
     """What each study says by itself, on either side of the null."""
     options: Any = job.options
-    if job.analysis.name == "meta_analysis":
+    if job.analysis.takes("heterogeneity"):
         effect, se = job.columns["effect"][studies], job.columns["se"][studies]
         valid = meta_analysis.EFFECT.accepts(effect) & meta_analysis.SE.accepts(se)
         reach = ndtri((1 + options.credible_level) / 2) * np.where(valid, se, np.nan)
@@ -151,7 +155,7 @@ def _each_alone(job: Job[Any], studies: Indices, run: Runner) -> Floats:
 
 
 def _pooled_lines(job: Job[Any], result: Any, row: int) -> Iterator[_Line]:
-    if job.analysis.name == "meta_ttest":
+    if not job.analysis.takes("heterogeneity"):
         yield _Line("pooled", "Common effect", estimates.posterior(result)[:, row])
         return
     for name, model in _MODELS.items():

@@ -1,11 +1,10 @@
 """The figures by name, and which of them suit a batch."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from evidax import analyses
 from evidax.plots import (
     accumulation,
     batch_overview,
@@ -14,42 +13,42 @@ from evidax.plots import (
     ratio_distribution,
     robustness_curve,
 )
-from evidax.plots.batch import MOST_CURVES, Batch
+from evidax.plots.batch import MOST_CURVES, Batch, Suits
 from evidax.spec.problems import ArgumentError
 
 
 class Kind(NamedTuple):
     draw: Callable[[Batch], Figure]
-    analyses: Collection[str]
+    suits: Suits
     caption: str
     needs_sign: bool = False
 
 
 KINDS = {
-    "overview": Kind(batch_overview.draw, analyses.ANALYSES, "An overview of the results."),
+    "overview": Kind(batch_overview.draw, lambda analysis: True, "An overview of the results."),
     "forest": Kind(
         forest_plot.draw,
-        forest_plot.ANALYSES,
+        forest_plot.suits,
         "Estimates of the effect, with their intervals.",
         needs_sign=True,
     ),
     "prior-posterior": Kind(
         densities.draw,
-        densities.ANALYSES,
+        densities.suits,
         "The effect’s density before and after the data, given that there is an effect.",
         needs_sign=True,
     ),
     "cumulative": Kind(
-        accumulation.draw, accumulation.ANALYSES, "The evidence after each study in turn."
+        accumulation.draw, accumulation.suits, "The evidence after each study in turn."
     ),
     "robustness": Kind(
         robustness_curve.draw,
-        robustness_curve.ANALYSES,
+        robustness_curve.suits,
         "How the Bayes factor depends on the scale of the prior.",
     ),
     "likelihood-ratio": Kind(
         ratio_distribution.draw,
-        ratio_distribution.ANALYSES,
+        ratio_distribution.suits,
         "The posterior distribution of the likelihood ratio.",
     ),
 }
@@ -67,11 +66,11 @@ def draw(name: str, batch: Batch) -> Figure:
 
 def suitable(batch: Batch) -> list[str]:
     """The names of the figures that the analysis has, with its usual one first."""
-    analysis = batch.job.analysis.name
-    names = [name for name, kind in KINDS.items() if analysis in kind.analyses]
+    analysis = batch.job.analysis
+    names = [name for name, kind in KINDS.items() if kind.suits(analysis)]
     if batch.job.groups is not None and len(batch.parts) > 1:  # no axis suits several measures
         names = [name for name in names if name not in ("forest", "prior-posterior")]
-    if analysis == "sensitivity":
+    if analysis.takes("vary"):
         usual = "robustness"
     elif batch.job.groups is not None:
         usual = "forest"

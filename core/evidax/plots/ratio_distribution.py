@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from evidax.plots import canvas
 from evidax.plots.batch import MOST_CURVES, Batch, Subject, asking, describe, from_job, omissions
 from evidax.plots.evidence_axis import log_axis
+from evidax.spec.analysis import Analysis
 from evidax.tables.scoring import Runner, run_here
 
-ANALYSES = ("lr_normal", "lr_binomial", "lr_asymptotic", "lr_regression", "lr_regression_from_data")
 # Quantiles reach ratios that no k can state. These crowd at the ends, where the curve bends.
 _LEVELS = np.sin(np.linspace(0.03, math.pi / 2 - 0.03, 64)) ** 2
 _MOST_THRESHOLDS = 4  # that are marked
@@ -40,7 +40,11 @@ def likelihood_ratio(
         run: What scores the jobs. Pass a client's `run` to have a server do it.
         **kwargs: That function's keyword arguments. Its first few values of `k` are marked.
     """
-    return draw(from_job(describe(analysis, ANALYSES, args, kwargs), labels, run), ax)
+    return draw(from_job(describe(analysis, suits, args, kwargs), labels, run), ax)
+
+
+def suits(analysis: Analysis[Any]) -> bool:
+    return analysis.takes("quantiles")
 
 
 def draw(batch: Batch, ax: Axes | None = None) -> Figure:

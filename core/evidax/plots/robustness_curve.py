@@ -25,11 +25,11 @@ from evidax.plots.batch import (
     omissions,
 )
 from evidax.plots.evidence_axis import FACTORS, evidence_axis, written
+from evidax.spec.analysis import Analysis
 from evidax.spec.columns import Floats
 from evidax.spec.problems import ArgumentError
 from evidax.tables.scoring import Runner, run_here
 
-ANALYSES = (*sensitivity.BASES, "sensitivity")
 _SMOOTH = 120  # points of a drawn curve
 
 
@@ -71,7 +71,7 @@ def robustness(
         **kwargs: That function's keyword arguments.
     """
     if not isinstance(analysis, SensitivityResult):
-        return draw(from_job(describe(analysis, sensitivity.BASES, args, kwargs), labels, run), ax)
+        return draw(from_job(describe(analysis, suits, args, kwargs), labels, run), ax)
     if args or kwargs:
         raise ArgumentError("analysis", "is a result already, and takes no further arguments")
     name, total = names_for(analysis, labels), np.size(analysis.log_bf)
@@ -79,10 +79,14 @@ def robustness(
     return _draw(curves, total, "groups" if hasattr(analysis, "group") else "studies", ax)
 
 
+def suits(analysis: Analysis[Any]) -> bool:
+    return analysis.takes("vary") or bool(sensitivity.bayes_factors(analysis))
+
+
 def draw(batch: Batch, ax: Axes | None = None) -> Figure:
     curves = []
     for job, rows in batch.sample():
-        is_ready = job.analysis.name == "sensitivity"
+        is_ready = job.analysis.takes("vary")
         result = batch.run(job if is_ready else sensitivity.around(asking(job)))
         curves += [_Curve(batch.row_name(row), result, place) for place, row in enumerate(rows)]
     return _draw(curves, batch.rows, batch.noun, ax)

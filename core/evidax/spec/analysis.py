@@ -31,6 +31,11 @@ class Analysis(Generic[R]):
     cost: Callable[[Mapping[str, tuple[int, ...]], Any], float]
     # Whether studies are pooled into groups, with a result per group.
     pools: bool = False
+    parameter: str = "Standardised effect δ"  # what its posterior is of, as a figure's axis says it
+
+    def takes(self, name: str) -> bool:
+        """Whether it has a column or option of that name. Tables and figures go by these."""
+        return name in self.axes or name in self.options.__dataclass_fields__
 
     @functools.cached_property
     def axes(self) -> dict[str, int]:

@@ -14,12 +14,13 @@ from evidax.spec.evidence import format_from_log
 from evidax.spec.problems import OK, Cause, summarise
 
 
-def output(doc: str, *, per_study: bool = False) -> Any:
+def output(doc: str, *, per_study: bool = False, has_axes: bool = False) -> Any:
     """Declare a field of a result. It is None where the options do not ask for it.
 
-    In a pooled analysis a field has a value per group, unless it is `per_study`.
+    In a pooled analysis a field has a value per group, unless it is `per_study`. With
+    `has_axes`, a row may have several values.
     """
-    return field(default=None, metadata={"doc": doc, "per_study": per_study})
+    return field(default=None, metadata={"doc": doc, "per_study": per_study, "has_axes": has_axes})
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -108,68 +108,68 @@ _RAW = (
 _STUDIES = "A study column tells several studies apart"
 _POOLS = "A group column splits the table into several meta-analyses"
 
-_T_TESTS = Layout(
-    "t_tests",
-    f"A study to a row: {_ROUTES_TO_T}. {_RAW}. {_STUDIES}",
-    {**headers.T_TESTS, **headers.OBSERVATIONS},
-    TTestReading,
-)
-_ONE_WAY = Layout(
-    "one_way",
-    f"{_RAW.replace('Or a', 'A', 1)}. {_STUDIES}",
-    headers.ONE_WAY,
-    OneWayReading,
-)
-_REGRESSION = Layout(
-    "raw_regression",
-    f"An observation to a row: the columns that --response and --predictors name. {_STUDIES}",
-    {**headers.STUDY, "value": ("y", "response", "outcome", "dv")},
-    RegressionReading,
-    ("names",),
-)
-_LAYOUTS = {
-    "ttest": _T_TESTS,
-    "compare_ttest": _T_TESTS,
-    "lr_normal": replace(_T_TESTS, takes=_T_TESTS.takes.replace(": ", ": t and df; or ", 1)),
-    "meta_ttest": Layout(
-        "pooled_t_tests",
-        f"A study to a row: {_ROUTES_TO_T}. {_POOLS}",
-        {**headers.T_TESTS, **headers.GROUP},
-        PooledReading,
-    ),
-    "meta_analysis": Layout(
+# A reader serves the analyses that take all of these columns. The first that suits them does.
+_READERS: dict[tuple[str, ...], Layout] = {
+    ("effect", "se", "group"): Layout(
         "pooled_effects",
         "A study to a row: d, g, log_or, fisher_z or yi, with se or vi; or t, means and sds, r or "
         f"2×2 counts, with the sample sizes; or an export from RevMan. {_POOLS}",
         headers.EFFECTS,
         ClusteredReading,
     ),
-    "anova": _ONE_WAY,
-    "order_test": replace(_ONE_WAY, supplies=("names",)),
-    **dict.fromkeys(("order_regression", "lr_regression_from_data", "lr_elimination"), _REGRESSION),
+    ("t", "group"): Layout(
+        "pooled_t_tests",
+        f"A study to a row: {_ROUTES_TO_T}. {_POOLS}",
+        {**headers.T_TESTS, **headers.GROUP},
+        PooledReading,
+    ),
+    **{
+        columns: Layout(
+            "t_tests",
+            f"A study to a row: {also}{_ROUTES_TO_T}. {_RAW}. {_STUDIES}",
+            {**headers.T_TESTS, **headers.OBSERVATIONS},
+            TTestReading,
+        )
+        for columns, also in ((("t", "df"), "t and df; or "), (("t", "n1"), ""))
+    },
+    ("means", "sds", "ns"): Layout(
+        "one_way",
+        f"{_RAW.replace('Or a', 'A', 1)}. {_STUDIES}",
+        headers.ONE_WAY,
+        OneWayReading,
+        ("names",),
+    ),
+    ("y", "x"): Layout(
+        "raw_regression",
+        f"An observation to a row: the columns that --response and --predictors name. {_STUDIES}",
+        {**headers.STUDY, "value": ("y", "response", "outcome", "dv")},
+        RegressionReading,
+        ("names",),
+    ),
 }
 
-# What tables say beside the columns of an analysis that reads them as they stand.
-_F_TEST = {**headers.STATISTICS, **headers.P_VALUES, **headers.SIZE}
+# What tables say beside an analysis's columns, by the column that it can be checked against.
 _ALSO_STATED = {
-    "correlation": {**headers.STATISTICS, **headers.P_VALUES, **headers.DIRECTION, **headers.HINTS},
-    "anova_from_f": _F_TEST,
-    "regression": headers.STATISTICS,
-    "lr_regression": headers.P_VALUES,
-    **dict.fromkeys(("binomial", "lr_binomial", "compare_binomial"), headers.FAILURES),
+    "r": {**headers.STATISTICS, **headers.P_VALUES, **headers.DIRECTION, **headers.HINTS},
+    "n_per_group": {**headers.STATISTICS, **headers.P_VALUES, **headers.SIZE},
+    "r_squared": headers.STATISTICS,
+    "df": headers.P_VALUES,
+    "successes": headers.FAILURES,
 }
 
 
 @functools.cache
 def layout_of(analysis: Analysis[Any]) -> Layout:
-    """An analysis that has no reader of its own gets each column from the table as it stands."""
-    if layout := _LAYOUTS.get(analysis.name):
+    """An analysis that no reader serves gets each column from the table as it stands."""
+    names = {*analysis.axes, *["group"] * analysis.pools}
+    if layout := next((_READERS[key] for key in _READERS if names.issuperset(key)), None):
         own = [c for c in analysis.columns if c.is_setting or c.default is not None]
         own = [column for column in own if column.name not in layout.headers]
     else:
-        own, names = list(analysis.columns), analysis.axes.keys()
+        own = list(analysis.columns)
         takes = ", ".join(column.name for column in own if not column.is_setting)
-        also = {q: n for q, n in _ALSO_STATED.get(analysis.name, {}).items() if q not in names}
+        stated = (pair for name in analysis.axes for pair in _ALSO_STATED.get(name, {}).items())
+        also = {quantity: others for quantity, others in stated if quantity not in names}
         options = SizeReading if "n" in names else Reading
         layout = Layout("plain", f"A study to a row: {takes}", also, options)
     known = {c.name: (*(c.headers or (c.name,)), *headers.PLAIN.get(c.name, ())) for c in own}

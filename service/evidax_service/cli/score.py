@@ -69,7 +69,7 @@ def _sensitivity_flags(arguments: Sequence[str]) -> Iterator[Flag]:
         base = sensitivity.base_named(_base(asked)).name
     except ArgumentError as error:
         raise SystemExit(fail(f"--{error}").exit_code) from None
-    choices = ", ".join(c for c, name in COMMANDS.items() if name in sensitivity.BASES)
+    choices = ", ".join(c for c, name in COMMANDS.items() if name in sensitivity.bases())
     yield Flag("analysis", str, f"The command whose prior is varied: {choices}.", "ttest")
     yield from (flag for flag in _flags(sensitivity.SensitivityOptions) if flag.name != "scale")
     yield from (flag for flag in _analysis_flags(base) if flag.name != "gradient")

@@ -1,28 +1,11 @@
-"""What the blocking and the asyncio client share: their settings and their list of analyses."""
+"""What the blocking and the asyncio client share: settings, and a method for each analysis."""
 
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, overload
+from typing import TYPE_CHECKING, Any
 
-from evidax.analyses.counts import spec as binomial
-from evidax.analyses.likelihood_ratios.spec import (
-    compare_binomial,
-    compare_ttest,
-    lr_asymptotic,
-    lr_binomial,
-    lr_elimination,
-    lr_normal,
-    lr_regression,
-    lr_regression_from_data,
-)
-from evidax.analyses.linear.spec import anova, anova_from_f, correlation, regression
-from evidax.analyses.meta.spec import meta_analysis, meta_ttest
-from evidax.analyses.order.spec import order_regression, order_test, restrict
-from evidax.analyses.sensitivity.spec import sensitivity
-from evidax.analyses.ttests.spec import ttest
-from evidax.spec.analysis import R
-from evidax.spec.jobs import Job, P
+from evidax import analyses
 from evidax_service.client.connection import DEFAULT_ADDRESS, Tls, open_channel
 from evidax_service.client.transfer import Transfer
 from evidax_service.wire.schema import INFO, METHODS, STREAM, Method
@@ -42,26 +25,15 @@ class ServerInfo:
         )
 
 
-class _Blocking(Protocol):
-    def close(self) -> None: ...
-
-
-class _Awaiting(Protocol):
-    async def close(self) -> None: ...
-
-
-class _Remote(Generic[P, R]):
+class _Remote:
     """A client's method for an analysis, with the library function's signature."""
 
-    def __init__(self, describe: Callable[P, Job[R]]) -> None:
-        self._describe, self.__doc__ = describe, describe.__doc__
+    def __init__(self, name: str) -> None:
+        self._name = name
 
-    @overload
-    def __get__(self, client: _Blocking, owner: type) -> Callable[P, R]: ...
-    @overload
-    def __get__(self, client: _Awaiting, owner: type) -> Callable[P, Awaitable[R]]: ...
     def __get__(self, client: Any, owner: type) -> Any:
-        return self._describe if client is None else client._bind(self._describe)
+        describe = analyses.job_maker(self._name)
+        return describe if client is None else client._bind(describe)
 
 
 class BaseClient:
@@ -77,26 +49,9 @@ class BaseClient:
 
     _api: Any
 
-    ttest = _Remote(ttest.ttest)
-    correlation = _Remote(correlation.correlation)
-    binomial = _Remote(binomial.binomial)
-    anova = _Remote(anova.anova)
-    anova_from_f = _Remote(anova_from_f.anova_from_f)
-    regression = _Remote(regression.regression)
-    order_test = _Remote(order_test.order_test)
-    order_regression = _Remote(order_regression.order_regression)
-    restrict = _Remote(restrict.restrict)
-    lr_normal = _Remote(lr_normal.lr_normal)
-    lr_binomial = _Remote(lr_binomial.lr_binomial)
-    lr_asymptotic = _Remote(lr_asymptotic.lr_asymptotic)
-    lr_regression = _Remote(lr_regression.lr_regression)
-    lr_regression_from_data = _Remote(lr_regression_from_data.lr_regression_from_data)
-    lr_elimination = _Remote(lr_elimination.lr_elimination)
-    compare_ttest = _Remote(compare_ttest.compare_ttest)
-    compare_binomial = _Remote(compare_binomial.compare_binomial)
-    meta_ttest = _Remote(meta_ttest.meta_ttest)
-    meta_analysis = _Remote(meta_analysis.meta_analysis)
-    sensitivity = _Remote(sensitivity.sensitivity)
+    if TYPE_CHECKING:
+
+        def __getattr__(self, analysis: str) -> Callable[..., Any]: ...
 
     def __init__(
         self,
@@ -125,3 +80,7 @@ class BaseClient:
 
     def _ask_info(self) -> Any:
         return self._stubs[INFO.name](b"", timeout=self._patience, wait_for_ready=True)
+
+
+for _name in analyses.ANALYSES:
+    setattr(BaseClient, _name, _Remote(_name))

@@ -56,7 +56,7 @@ def read(name: str, request: Any) -> Job[Any]:
         return sensitivity.around(read(base, getattr(request, base)), **own)
     analysis = analyses.load(name)
     given = _read_options(request, analysis.options)
-    options = validated(analysis.options, given) if given else _defaults(name)
+    options = validated(analysis.options, given) if given else analysis.options.of()
     columns = {column.name: arrays.read(request, column.name) for column in analysis.columns}
     for column in analysis.columns:
         if (values := columns[column.name]) is not None and values.ndim != column.axes + 1:
@@ -65,11 +65,6 @@ def read(name: str, request: Any) -> Job[Any]:
             columns[column.name] = values[0]  # it holds for all rows, even where there is one
     group = arrays.read(request, "group") if analysis.pools else None
     return make_job(analysis, options, columns, group)
-
-
-@functools.cache
-def _defaults(name: str) -> Options:
-    return analyses.load(name).options()
 
 
 def _encode_options(kind: Any, options: Options) -> bytes:

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 
 import evidax
 from evidax import analyses
-from evidax.analyses.sensitivity.spec.sensitivity import BASES, bayes_factors, of
+from evidax.analyses.sensitivity.spec.sensitivity import bases, bayes_factors, of
 from evidax.analyses.ttests.scoring import ttest
 from tests.benchmarks.workloads import t_tests
 from tests.oracles.jzs import log_bf_and_gradient
@@ -230,7 +230,7 @@ def test_a_meta_analysis_keeps_its_default_prior_and_its_way_with_bad_rows():
     assert (result.studies, result.dropped) == (2, 1)
 
 
-@pytest.mark.parametrize("name", BASES)
+@pytest.mark.parametrize("name", bases())
 def test_every_base_has_a_description_whose_names_do_not_clash(name):
     base = analyses.load(name)
     derived = of(base)

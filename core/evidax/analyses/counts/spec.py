@@ -117,6 +117,7 @@ def _method(columns: Columns, options: BinomialOptions) -> str:
 
 ANALYSIS = Analysis(
     name="binomial",
+    parameter="Proportion θ",
     scorer="evidax.analyses.counts.scoring:score_binomial",
     columns=COLUMNS,
     checks=(*CHECKS, HAS_ALTERNATIVE),

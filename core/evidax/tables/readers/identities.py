@@ -117,11 +117,12 @@ def _require(
     sheet.reject(cause, (gap > 0) & (or_else is None or stated != or_else))
 
 
+# Each is for the analyses that take that column.
 CHECKS: dict[str, Callable[[Sheet, Columns], None]] = {
-    "correlation": check_correlation,
-    "anova_from_f": _one_way_f,
-    "regression": _regression,
-    "lr_asymptotic": _chi_square,
-    "lr_regression": lambda sheet, c: _check_f(sheet, c["f"], c["dimension"], c["df"]),
-    **dict.fromkeys(("binomial", "lr_binomial", "compare_binomial"), _counts),
+    "r": check_correlation,
+    "n_per_group": _one_way_f,
+    "r_squared": _regression,
+    "statistic": _chi_square,
+    "df": lambda sheet, c: _check_f(sheet, c["f"], c["dimension"], c["df"]),
+    "successes": _counts,
 }

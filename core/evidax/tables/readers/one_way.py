@@ -78,7 +78,7 @@ def _hypotheses(
     sheet: Sheet, request: Request, studies: Indices, count: int
 ) -> tuple[Indices, list[str | None]]:
     """Which hypothesis each study has, and the distinct ones."""
-    if request.analysis.name == "anova" or request.options.get("hypothesis"):
+    if not request.analysis.takes("hypothesis") or request.options.get("hypothesis"):
         return np.zeros(count, np.intp), [request.options.get("hypothesis")]
     if not sheet.has("hypothesis"):
         raise sheet.lacks("the hypothesis, which --hypothesis can give as well")

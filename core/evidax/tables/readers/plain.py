@@ -37,8 +37,8 @@ def convert(sheet: Sheet, request: Request) -> Plan:
     for column in request.analysis.columns:
         if column.name not in columns and sheet.has(column.name):
             columns[column.name] = observed(sheet, column)
-    if check := CHECKS.get(request.analysis.name):
-        check(sheet, columns)
+    for name in filter(CHECKS.__contains__, request.analysis.axes):
+        CHECKS[name](sheet, columns)
     if "r" in columns:
         columns["r"] = directed(sheet, "r", columns["r"], depends_on_sign(request, columns))
     if request.reading.find_totals:
@@ -51,7 +51,7 @@ def convert(sheet: Sheet, request: Request) -> Plan:
 
 def _implied(sheet: Sheet, request: Request) -> dict[str, str]:
     """`restrict` takes the rule that the table has a column for, the exact one first."""
-    if request.analysis.name != "restrict" or "rule" in request.options:
+    if not request.analysis.takes("rule") or "rule" in request.options:
         return {}
     rules = [rule for rule, column in RULE_COLUMNS.items() if sheet.has(column)]
     return {"rule": rules[0]} if rules else {}

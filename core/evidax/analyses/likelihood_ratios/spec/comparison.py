@@ -34,8 +34,10 @@ class ComparisonResult(BayesFactorResult):
 
     p_value: Floats = output("The two-sided p value.")
     log_p_value: Floats = output("Its natural log, which does not underflow.")
-    probability_below: Floats = output("Pr[LR < k | y], where LR is null over alternative.")
-    log_probability_above: Floats = output("Natural log of Pr[LR ≥ k | y].")
+    probability_below: Floats = output(
+        "Pr[LR < k | y], where LR is null over alternative.", has_axes=True
+    )
+    log_probability_above: Floats = output("Natural log of Pr[LR ≥ k | y].", has_axes=True)
     conflict: Floats = output("1 where p rejects the null and the Bayes factor favours it, or 0.")
     maximised_ratio: Floats = output("The likelihood at the null over that at its maximum.")
     log_maximised_ratio: Floats = output("Its natural log, which does not underflow.")

@@ -83,12 +83,18 @@ class EliminationSteps:
 class EliminationResult(Result):
     """The `step_` fields have an entry per predictor, and are NaN after the last step."""
 
-    kept: Floats = output("For each predictor, 1 if the final model has it, or 0.")
-    step_predictor: Floats = output("The position, from 0, of each step's weakest predictor.")
-    step_f: Floats = output("Its F statistic in that step's model.")
-    step_df: Floats = output("That model's residual degrees of freedom.")
-    step_probability_below: Floats = output("Pr[LR < k | y] for its coefficient being 0.")
-    step_removed: Floats = output("1 if it was removed; 0 if it stayed, which ends the search.")
+    kept: Floats = output("For each predictor, 1 if the final model has it, or 0.", has_axes=True)
+    step_predictor: Floats = output(
+        "The position, from 0, of each step's weakest predictor.", has_axes=True
+    )
+    step_f: Floats = output("Its F statistic in that step's model.", has_axes=True)
+    step_df: Floats = output("That model's residual degrees of freedom.", has_axes=True)
+    step_probability_below: Floats = output(
+        "Pr[LR < k | y] for its coefficient being 0.", has_axes=True
+    )
+    step_removed: Floats = output(
+        "1 if it was removed; 0 if it stayed, which ends the search.", has_axes=True
+    )
 
     @property
     def names(self) -> tuple[str, ...]:

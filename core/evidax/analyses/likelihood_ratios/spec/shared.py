@@ -116,12 +116,20 @@ def describe_method(options: SimulationOptions) -> str:
 class RatioResult(Result):
     """The posterior distribution of the likelihood ratio."""
 
-    probability_below: Floats = output("Pr[LR < k | y], where LR is null over alternative.")
-    log_probability_above: Floats = output("Natural log of Pr[LR ≥ k | y].")
-    mc_error: Floats | None = output("The standard error of probability_below, if simulated.")
-    log_lr_quantiles: Floats | None = output("Quantiles of log LR, one for each level.")
-    deviance_quantiles: Floats | None = output("Quantiles of D = −2 log LR, one for each level.")
-    deviance_draws: Floats | None = output("Posterior draws of D, with keep_draws.")
+    probability_below: Floats = output(
+        "Pr[LR < k | y], where LR is null over alternative.", has_axes=True
+    )
+    log_probability_above: Floats = output("Natural log of Pr[LR ≥ k | y].", has_axes=True)
+    mc_error: Floats | None = output(
+        "The standard error of probability_below, if simulated.", has_axes=True
+    )
+    log_lr_quantiles: Floats | None = output(
+        "Quantiles of log LR, one for each level.", has_axes=True
+    )
+    deviance_quantiles: Floats | None = output(
+        "Quantiles of D = −2 log LR, one for each level.", has_axes=True
+    )
+    deviance_draws: Floats | None = output("Posterior draws of D, with keep_draws.", has_axes=True)
 
     @property
     def lr_quantiles(self) -> Floats | None:

@@ -56,6 +56,7 @@ def _method(columns: Columns, options: CorrelationOptions) -> str:
 
 ANALYSIS = Analysis(
     name="correlation",
+    parameter="Correlation ρ",
     scorer="evidax.analyses.linear.scoring:score_correlation",
     columns=(R, N, SCALE),
     checks=(IMPERFECT,),

@@ -113,6 +113,7 @@ def _cost(shapes: Mapping[str, tuple[int, ...]], options: MetaAnalysisOptions) -
 
 ANALYSIS = Analysis(
     name="meta_analysis",
+    parameter="Effect",
     scorer="evidax.analyses.meta.scoring.meta_analysis:score_meta_analysis",
     columns=(EFFECT, SE, CLUSTER, *meta_priors.COLUMNS),
     checks=meta_priors.CHECKS,

@@ -138,29 +138,48 @@ class ModelSet:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class _OrderFields(Result):
-    log_bf_r0: Floats = output("Log Bayes factor, restricted model over the null.")
-    log_bf_re: Floats = output("Log Bayes factor, restricted over encompassing model.")
-    log_bf_e0: Floats = output("Log Bayes factor, encompassing model over the null.")
-    log_bf_rc: Floats = output("Log Bayes factor, restricted model over its complement.")
-    log_posterior_probability: Floats = output(
-        "Log posterior probability P of the inequalities, given any equalities."
+    log_bf_r0: Floats = output("Log Bayes factor, restricted model over the null.", has_axes=True)
+    log_bf_re: Floats = output(
+        "Log Bayes factor, restricted over encompassing model.", has_axes=True
     )
-    log_prior_probability: Floats = output("Log prior probability of the same.")
-    log_complement_probability: Floats = output("log(1 − P); −inf where there is no inequality.")
-    mc_error: Floats = output("The standard error of log P, log_bf_r0 and log_bf_re.")
-    complement_mc_error: Floats = output("The standard error of log(1 − P).")
-    rc_mc_error: Floats = output("The standard error of log_bf_rc.")
+    log_bf_e0: Floats = output("Log Bayes factor, encompassing model over the null.", has_axes=True)
+    log_bf_rc: Floats = output(
+        "Log Bayes factor, restricted model over its complement.", has_axes=True
+    )
+    log_posterior_probability: Floats = output(
+        "Log posterior probability P of the inequalities, given any equalities.", has_axes=True
+    )
+    log_prior_probability: Floats = output("Log prior probability of the same.", has_axes=True)
+    log_complement_probability: Floats = output(
+        "log(1 − P); −inf where there is no inequality.", has_axes=True
+    )
+    mc_error: Floats = output(
+        "The standard error of log P, log_bf_r0 and log_bf_re.", has_axes=True
+    )
+    complement_mc_error: Floats = output("The standard error of log(1 − P).", has_axes=True)
+    rc_mc_error: Floats = output("The standard error of log_bf_rc.", has_axes=True)
     model_probabilities: Floats | None = output(
         "The posterior probability of each hypothesis and then of each rival; "
-        "with several hypotheses, rivals or prior_weights."
+        "with several hypotheses, rivals or prior_weights.",
+        has_axes=True,
     )
-    dlog_bf_r0_dscale: Floats | None = output("d log_bf_r0 / d scale, with gradient.")
-    dlog_bf_re_dscale: Floats | None = output("d log_bf_re / d scale, with gradient.")
-    dlog_bf_e0_dscale: Floats | None = output("d log_bf_e0 / d scale, with gradient.")
-    dlog_bf_rc_dscale: Floats | None = output("d log_bf_rc / d scale, with gradient.")
-    dlog_posterior_probability_dscale: Floats | None = output("d log P / d scale, with gradient.")
+    dlog_bf_r0_dscale: Floats | None = output(
+        "d log_bf_r0 / d scale, with gradient.", has_axes=True
+    )
+    dlog_bf_re_dscale: Floats | None = output(
+        "d log_bf_re / d scale, with gradient.", has_axes=True
+    )
+    dlog_bf_e0_dscale: Floats | None = output(
+        "d log_bf_e0 / d scale, with gradient.", has_axes=True
+    )
+    dlog_bf_rc_dscale: Floats | None = output(
+        "d log_bf_rc / d scale, with gradient.", has_axes=True
+    )
+    dlog_posterior_probability_dscale: Floats | None = output(
+        "d log P / d scale, with gradient.", has_axes=True
+    )
     dlog_complement_probability_dscale: Floats | None = output(
-        "d log(1 − P) / d scale, with gradient."
+        "d log(1 − P) / d scale, with gradient.", has_axes=True
     )
 
 

@@ -115,7 +115,8 @@ class SensitivityResult(Result):
     log_bf: Floats = output("The log Bayes factor at the stated scale.")
     elasticity: Floats = output("d log BF / d log scale at the stated scale.")
     unchanged: Floats = output(
-        "The interval around the stated scale on which its conclusion, or lack of one, holds."
+        "The interval around the stated scale on which its conclusion, or lack of one, holds.",
+        has_axes=True,
     )
     log_bf_max: Floats = output(
         "The largest log Bayes factor in the range: an upper bound, not itself a Bayes factor."
@@ -124,13 +125,20 @@ class SensitivityResult(Result):
     log_bf_min: Floats = output("The smallest log Bayes factor in the range: a lower bound.")
     scale_at_min: Floats = output("The scale at which the Bayes factor is smallest.")
     above: Floats = output(
-        "The intervals of scales on which the Bayes factor exceeds the upper threshold; then NaN."
+        "The intervals of scales on which the Bayes factor exceeds the upper threshold; then NaN.",
+        has_axes=True,
     )
     below: Floats = output(
-        "The intervals of scales on which it is under the lower threshold; then NaN."
+        "The intervals of scales on which it is under the lower threshold; then NaN.", has_axes=True
     )
-    curve: Floats = output("The log Bayes factor at each of the curve's scales.")
-    curve_dscale: Floats = output("Its derivative in the scale at each of the curve's scales.")
+    curve: Floats = output(
+        "The log Bayes factor at scales from lowest_scale to highest_scale, evenly spaced in their "
+        "logarithm. A response has them as labels, where all rows share them.",
+        has_axes=True,
+    )
+    curve_dscale: Floats = output(
+        "Its derivative in the scale at each of the curve's scales.", has_axes=True
+    )
     stated_scale: Floats = output("The stated scale of the prior that was varied.")
     lowest_scale: Floats = output("The lower end of the range that was searched.")
     highest_scale: Floats = output("The upper end of the range that was searched.")

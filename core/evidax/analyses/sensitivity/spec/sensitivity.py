@@ -24,18 +24,6 @@ from evidax.spec.labelled import Labels, aligned
 from evidax.spec.options import Options, option
 from evidax.spec.problems import ArgumentError
 
-BASES = (
-    "ttest",
-    "anova",
-    "anova_from_f",
-    "regression",
-    "correlation",
-    "order_test",
-    "order_regression",
-    "meta_ttest",
-    "meta_analysis",
-)
-
 Varied = Literal["effect", "heterogeneity"]
 _COLUMNS: dict[Varied, str] = {"effect": "scale", "heterogeneity": "heterogeneity_scale"}
 
@@ -100,10 +88,19 @@ class SensitivityOptions(ScaleRange):
         return 1 + str(getattr(self.base, "hypothesis", "")).count(";")
 
 
+def bases() -> tuple[str, ...]:
+    """The analyses that have a gradient in a prior's scale."""
+    return tuple(name for name in analyses.DESCRIBED if bayes_factors(analyses.load(name)))
+
+
 def base_named(name: object) -> Analysis[Any]:
     """The description of an analysis that has a prior scale."""
-    if not isinstance(name, str) or name not in BASES:
-        message = f"must be one with a prior scale ({', '.join(BASES)}), not {name!r}"
+    if (
+        not isinstance(name, str)
+        or name not in analyses.DESCRIBED
+        or not bayes_factors(analyses.load(name))
+    ):
+        message = f"must be one with a prior scale ({', '.join(bases())}), not {name!r}"
         raise ArgumentError("analysis", message)
     return analyses.load(name)
 
