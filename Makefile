@@ -7,16 +7,16 @@ PROTO := proto/evidax/v1/evidax.proto
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 PROTOC := $(BIN)/python -m grpc_tools.protoc -I proto/evidax/v1 evidax.proto
 
-.PHONY: demo test test-all lint reference search bench matrix gpu load proto
+.PHONY: demo test check lint reference search bench matrix gpu load proto
 
 demo: $(VENV)/has-core
 	$(BIN)/python docs/examples/demo.py
 
 test: lint $(VENV)/has-test
-	$(PYTEST) -m "not slow"
-
-test-all: lint $(VENV)/has-test
 	$(PYTEST)
+
+check: lint $(VENV)/has-test
+	$(PYTEST) -m "not slow"
 
 lint: $(VENV)/has-lint $(VENV)/has-test
 	$(BIN)/ruff check .

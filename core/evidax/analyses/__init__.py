@@ -16,6 +16,7 @@ class Entry(NamedTuple):
     module: str  # its spec, with ANALYSIS, `known_answers` and a function of the analysis's name
     summary: str
     command: str = ""  # where that is not its name
+    wraps: bool = False  # it takes another analysis, and derives its description from that one's
 
 
 ANALYSES = {
@@ -86,11 +87,12 @@ ANALYSES = {
         "meta",
     ),
     "sensitivity": Entry(
-        "sensitivity.spec.sensitivity", "How Bayes factors depend on the scale of the prior."
+        "sensitivity.spec.sensitivity",
+        "How Bayes factors depend on the scale of the prior.",
+        wraps=True,
     ),
 }
-# Sensitivity has no description of its own: it derives one from another's.
-DESCRIBED = tuple(name for name in ANALYSES if name != "sensitivity")
+DESCRIBED = tuple(name for name, entry in ANALYSES.items() if not entry.wraps)
 
 
 def load(name: str) -> "Analysis[Any]":

@@ -65,7 +65,7 @@ def faults_of_pooled_studies(job: Job[Any]) -> dict[Cause, Mask]:
     """Checks may compare a study with its group's settings."""
     assert job.groups is not None
     columns, sizes = job.analysis.columns, np.diff(job.groups.starts)
-    settings = {c.name: job.columns[c.name].repeat(sizes) for c in columns if c.is_setting}
+    settings = {c.name: job.columns[c.name].repeat(sizes, 0) for c in columns if c.is_setting}
     observed = (column for column in columns if not column.is_setting)
     return _faults(job, observed, job.analysis.checks, {**job.columns, **settings})
 

@@ -1,4 +1,4 @@
-"""The description of an analysis, from which every way in works."""
+"""The description of an analysis, from which its command, messages and table reading follow."""
 
 import functools
 from collections.abc import Callable, Mapping

@@ -45,9 +45,9 @@ class Column:
 
     def to_array(self, values: ArrayLike) -> Floats:
         """The values as float64, with NaN for those that are masked or None."""
-        if self.is_label:
-            return number_labels(self.name, values)[0].astype(np.float64)
-        array = to_floats(self.name, values)
+        array = to_floats(
+            self.name, number_labels(self.name, values)[0] if self.is_label else values
+        )
         if array.ndim < self.axes:
             raise ArgumentError(self.name, f"needs at least {self.axes} axes, not {array.ndim}")
         return array

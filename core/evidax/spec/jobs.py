@@ -167,7 +167,7 @@ def _pooled_job(
 ) -> Job[R]:
     observed = {c.name: arrays[c.name] for c in analysis.columns if not c.is_setting}
     numbers, labels = (np.zeros((), int), None) if group is None else number_labels("group", group)
-    shape, columns = _broadcast({**observed, "group": numbers}, {})
+    shape, columns = _broadcast({**observed, "group": numbers}, analysis.axes)
     if len(shape) > 1:
         raise ArgumentError(next(iter(observed)), "needs one axis; use `group` to pool many sets")
     numbers = columns.pop("group")
@@ -177,9 +177,10 @@ def _pooled_job(
     sizes = np.bincount(numbers, minlength=1 if labels is None else len(labels))
     columns = {name: values[positions] for name, values in columns.items()}
     for name in arrays.keys() - observed.keys():
-        if arrays[name].shape not in ((), (1,), sizes.shape):
+        shape, leading = arrays[name].shape, arrays[name].ndim - analysis.axes[name]
+        if shape[:leading] not in ((), (1,), sizes.shape):
             raise ArgumentError(name, f"needs one value, or one for each of {len(sizes)} groups")
-        columns[name] = np.broadcast_to(arrays[name], sizes.shape)
+        columns[name] = np.broadcast_to(arrays[name], sizes.shape + shape[leading:])
     groups = Groups(np.concatenate([[0], np.cumsum(sizes)]), positions, labels)
     return Job(
         analysis, options, columns, () if labels is None else sizes.shape, groups, given=arrays

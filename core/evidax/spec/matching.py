@@ -32,7 +32,8 @@ def _matched_pool(
 ) -> tuple[Mapping[str, Any], AxisLabels]:
     settings = {c.name: values.get(c.name) for c in analysis.columns if c.is_setting}
     studies = {name: value for name, value in values.items() if name not in settings}
-    plain, order = aligned(studies, dict.fromkeys(studies, 1))
+    # Counted from the front, so that a Series of effects pairs up with a frame's rows.
+    plain, order = aligned(studies, {name: 1 + analysis.axes.get(name, 0) for name in studies})
     if not any(unlabelled(name, value) for name, value in settings.items()):
         return {**values, **plain}, order
     if (group := plain.get("group")) is not None:

@@ -27,7 +27,7 @@ _KINDS: dict[type, tuple[Any, str]] = {
 
 
 def option(default: T, doc: str) -> T:
-    """Declare a field of an `Options` class. `doc` is its help text in every way in."""
+    """Declare a field of an `Options` class. `doc` is its flag's help and its proto comment."""
     return field(default=default, metadata={"doc": doc})
 
 
@@ -47,6 +47,12 @@ class Options:
             return _remembered(cls, **values)  # type: ignore[no-any-return, arg-type]
         except TypeError:  # a list or an array cannot be looked up
             return cls(**values)
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any], **others: Any) -> Self:
+        """The options among a function's `locals()`, so that it cannot forget to pass one on."""
+        names = cls.__dataclass_fields__
+        return cls.of(**{name: arguments[name] for name in names if name in arguments} | others)
 
     def __post_init__(self) -> None:
         values = vars(self)

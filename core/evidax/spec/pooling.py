@@ -16,7 +16,9 @@ NO_STUDIES = Cause("no_studies", "the group has no valid study")
 
 @dataclass(frozen=True, kw_only=True)
 class PooledOptions(Options):
-    drop_bad_rows: bool = option(False, "Leave bad studies out; by default one voids its group.")
+    drop_bad_rows: bool = option(
+        False, "Leave bad studies out; by default their group has no result."
+    )
 
 
 def drops_bad_rows(options: Options) -> bool:

@@ -25,15 +25,15 @@ def make_request(named: str | Callable[..., Any], keywords: Mapping[str, Any]) -
     name = str(getattr(named, "__name__", named))
     given = _flattened({key: value for key, value in keywords.items() if value is not None})
     around = None
-    if name == "sensitivity":
+    if name not in analyses.ANALYSES:
+        raise ArgumentError(
+            "analysis", f"must be one of {', '.join(analyses.ANALYSES)}, not {name[:80]!r}"
+        )
+    if analyses.ANALYSES[name].wraps:
         base = given.pop("analysis", "ttest")
         name = sensitivity.base_named(getattr(base, "__name__", base)).name
         own = {field.name for field in fields(sensitivity.SensitivityOptions)} - {"scale"}
         around = {key: given.pop(key) for key in own & given.keys()}
-    elif name not in analyses.DESCRIBED:
-        raise ArgumentError(
-            "analysis", f"must be one of {', '.join(analyses.DESCRIBED)}, not {name[:80]!r}"
-        )
     analysis = analyses.load(name)
     layout = layout_of(analysis)
 

@@ -21,6 +21,8 @@ _AS_BASE = "The table is that of the command that --analysis names."
 
 
 def command(name: str, arguments: Sequence[str]) -> Callable[..., None]:
+    entry = analyses.ANALYSES[name]
+
     def score(
         file: Annotated[
             Path,
@@ -36,15 +38,15 @@ def command(name: str, arguments: Sequence[str]) -> Callable[..., None]:
             return kind(**{f.name: options.pop(f.name) for f in fields(kind) if f.name in options})
 
         settings = take(Input), take(Scoring), take(Output)
-        if name == "sensitivity":
+        if entry.wraps:
             options["analysis"] = _base(options.get("analysis", "ttest"))
         pipeline.run(file, name, options, *settings)
 
     general = (Input, Output, Scoring)
-    own = _sensitivity_flags(arguments) if name == "sensitivity" else _analysis_flags(name)
+    own = _sensitivity_flags(arguments) if entry.wraps else _analysis_flags(name)
     command = with_flags(score, [*own, *(flag for kind in general for flag in _flags(kind))])
-    reads = _AS_BASE if name == "sensitivity" else f"{layout_of(analyses.load(name)).takes}."
-    command.__doc__ = f"{analyses.ANALYSES[name].summary}\n\n{reads}"
+    reads = _AS_BASE if entry.wraps else f"{layout_of(analyses.load(name)).takes}."
+    command.__doc__ = f"{entry.summary}\n\n{reads}"
     return command
 
 

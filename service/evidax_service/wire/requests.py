@@ -49,7 +49,7 @@ def read(name: str, request: Any) -> Job[Any]:
     """The job that a request asks for. Raises ArgumentError for a mistake in it."""
     from evidax_service.validation import validated  # the client starts without pydantic
 
-    if name == "sensitivity":
+    if analyses.ANALYSES[name].wraps:
         if (base := request.WhichOneof("analysis")) is None:
             raise ArgumentError("analysis", "is required")
         own = _read_options(request, sensitivity.SensitivityOptions)

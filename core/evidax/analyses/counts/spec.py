@@ -159,13 +159,7 @@ def binomial(
     >>> print(round(1 / evidax.binomial(106_298, 527_135, 0.2).bf10, 6))
     8.114854
     """
-    options = BinomialOptions.of(
-        alternative=alternative,
-        interval=interval,
-        null_interval=null_interval,
-        posterior=posterior,
-        credible_level=credible_level,
-    )
+    options = BinomialOptions.among(locals())
     return make_job(ANALYSIS, options, binomial_columns(successes, trials, null, prior))
 
 

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from evidax.analyses.bounded import scoring as bounded
 from evidax.analyses.linear.kernels import anova as one_way
 from evidax.analyses.linear.kernels import correlation as pearson
-from evidax.analyses.linear.kernels import correlation as pearson_posterior
-from evidax.analyses.linear.kernels import correlation_quick as pearson_quick
+from evidax.analyses.linear.kernels import correlation_quick
 from evidax.analyses.linear.kernels import regression as linear_regression
 from evidax.analyses.linear.spec import anova as anova_spec
 from evidax.analyses.linear.spec import anova_from_f as anova_from_f_spec
@@ -95,7 +94,7 @@ _two_sided, _greater = budgeted(pearson.two_sided), budgeted(pearson.greater)
 
 def score_correlation(columns: Columns, options: correlation_spec.CorrelationOptions) -> Scores:
     rows = [columns[name] for name in ("r", "n", "scale")]
-    return bounded.score(pearson_posterior.model, _against_point, rows, options, options.gradient)
+    return bounded.score(pearson.model, _against_point, rows, options, options.gradient)
 
 
 def _against_point(rows: Sequence[Floats], sign: int, gradient: bool) -> dict[str, Floats]:
@@ -108,4 +107,4 @@ def _against_point(rows: Sequence[Floats], sign: int, gradient: bool) -> dict[st
 
 @batched()
 def _quick(r: Array, n: Array, scale: Array, *, gradient: bool) -> Array:
-    return at_scale(lambda scale: pearson_quick.two_sided(r, n, scale), scale, gradient)
+    return at_scale(lambda scale: correlation_quick.two_sided(r, n, scale), scale, gradient)

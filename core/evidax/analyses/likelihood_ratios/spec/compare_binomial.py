@@ -77,9 +77,7 @@ def compare_binomial(
     >>> print(f"{stone.p_value:.4f} {stone.bf10:.4f} {stone.probability_below:.4f}")
     0.0027 0.1232 0.9634
     """
-    options = BinomialComparisonOptions.of(
-        **thresholds(k), method=method, p_threshold=p_threshold, bf_threshold=bf_threshold
-    )
+    options = BinomialComparisonOptions.among(locals(), **thresholds(k))
     return make_job(ANALYSIS, options, binomial_columns(successes, trials, null, prior))
 
 

@@ -61,9 +61,7 @@ def compare_ttest(
     >>> print(evidax.compare_ttest(2.2, [30, 30_000]).in_conflict)
     [False  True]
     """
-    options = ComparisonOptions.of(
-        **thresholds(k), p_threshold=p_threshold, bf_threshold=bf_threshold
-    )
+    options = ComparisonOptions.among(locals(), **thresholds(k))
     return make_job(ANALYSIS, options, {"t": t, "n1": n1, "n2": n2, "scale": scale})
 
 

@@ -102,9 +102,7 @@ def lr_binomial(
     >>> print(evidax.lr_binomial(106_298, 527_135, 0.2, [1, 0.1]).probability_below.round(6))
     [0.997265 0.963449]
     """
-    options = BinomialRatioOptions.of(
-        **ratio_fields(k, quantiles), method=method, draws=draws, seed=seed, keep_draws=keep_draws
-    )
+    options = BinomialRatioOptions.among(locals(), **ratio_fields(k, quantiles))
     return make_job(ANALYSIS, options, binomial_columns(successes, trials, null, prior))
 
 

@@ -184,9 +184,7 @@ def lr_elimination(
        1        sex   0.0021   3             0.0000     True
        2       dose  27.9939   4             0.9367    False
     """
-    options = EliminationOptions.of(
-        k=k, threshold=threshold, names=predictor_names(x, names), intercept=intercept
-    )
+    options = EliminationOptions.among(locals(), names=predictor_names(x, names))
     return make_job(ANALYSIS, options, {"y": y, "x": x})
 
 

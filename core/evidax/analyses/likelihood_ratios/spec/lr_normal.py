@@ -89,9 +89,7 @@ def lr_normal(
     >>> print(evidax.lr_normal(2.0, 24, [1, 0.1]).probability_below.round(6))
     [0.94306  0.155075]
     """
-    options = SimulationOptions.of(
-        **ratio_fields(k, quantiles), method=method, draws=draws, seed=seed, keep_draws=keep_draws
-    )
+    options = SimulationOptions.among(locals(), **ratio_fields(k, quantiles))
     return make_job(ANALYSIS, options, {"t": t, "df": df, "t_alternative": t_alternative})
 
 

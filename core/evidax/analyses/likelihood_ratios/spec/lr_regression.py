@@ -90,9 +90,7 @@ def lr_regression(
     >>> print(evidax.lr_regression(4.2, 3, 40, 1).probability_below.round(4))  # 1 − p
     0.9887
     """
-    options = SimulationOptions.of(
-        **ratio_fields(k, quantiles), method=method, draws=draws, seed=seed, keep_draws=keep_draws
-    )
+    options = SimulationOptions.among(locals(), **ratio_fields(k, quantiles))
     return make_job(ANALYSIS, options, {"f": f, "dimension": dimension, "df": df})
 
 

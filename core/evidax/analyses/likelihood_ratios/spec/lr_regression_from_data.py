@@ -142,15 +142,8 @@ def lr_regression_from_data(
     8.57 0.59
     """
     names = predictor_names(x, names)
-    options = FromDataOptions.of(
-        **ratio_fields(k, quantiles),
-        tested=by_name(tested, names, X.to_array(x).shape),
-        names=names,
-        intercept=intercept,
-        method=method,
-        draws=draws,
-        seed=seed,
-        keep_draws=keep_draws,
+    options = FromDataOptions.among(
+        locals(), **ratio_fields(k, quantiles), tested=by_name(tested, names, X.to_array(x).shape)
     )
     return make_job(ANALYSIS, options, {"y": y, "x": x})
 

@@ -134,7 +134,7 @@ def anova(
     0.7738
     """
     values = {"means": means, "sds": sds, "ns": ns, "scale": scale}
-    return make_job(ANALYSIS, GradientOptions.of(gradient=gradient), values)
+    return make_job(ANALYSIS, GradientOptions.among(locals()), values)
 
 
 DISGUST = [28.72, 30, 31.94], [6.43662987, 7.403804868, 6.257762526], [50, 50, 50]  # Morey's

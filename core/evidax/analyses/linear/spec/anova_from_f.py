@@ -62,7 +62,7 @@ def anova_from_f(
     0.774
     """
     values = {"f": f, "groups": groups, "n_per_group": n_per_group, "scale": scale}
-    return make_job(ANALYSIS, GradientOptions.of(gradient=gradient), values)
+    return make_job(ANALYSIS, GradientOptions.among(locals()), values)
 
 
 def known_answers() -> list[KnownAnswer]:

@@ -101,14 +101,7 @@ def correlation(
     >>> print(evidax.correlation([0.6, -0.6], 20, alternative="greater", scale=1).bf10.round(4))
     [21.1848  0.0824]
     """
-    options = CorrelationOptions.of(
-        alternative=alternative,
-        gradient=gradient,
-        interval=interval,
-        null_interval=null_interval,
-        posterior=posterior,
-        credible_level=credible_level,
-    )
+    options = CorrelationOptions.among(locals())
     return make_job(ANALYSIS, options, {"r": r, "n": n, "scale": scale})
 
 

@@ -88,7 +88,7 @@ def regression(
     31.7269
     """
     values = {"r_squared": r_squared, "n": n, "predictors": predictors, "scale": scale}
-    return make_job(ANALYSIS, GradientOptions.of(gradient=gradient), values)
+    return make_job(ANALYSIS, GradientOptions.among(locals()), values)
 
 
 def known_answers() -> list[KnownAnswer]:

@@ -11,7 +11,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
@@ -24,6 +23,7 @@ from evidax.analyses.meta.kernels.four_models import (
     log_likelihoods,
     pool,
 )
+from evidax.analyses.meta.kernels.groups import table_of_groups
 from evidax.analyses.meta.kernels.normal_mean import Form
 from evidax.analyses.meta.spec import priors as meta_priors
 from evidax.analyses.meta.spec.meta_analysis import ANALYSIS, EFFECT, SE, MetaAnalysisOptions
@@ -32,7 +32,6 @@ from evidax.analyses.ttests.spec.effect_prior import student_df
 from evidax.engine.tracing import as_plain, guarded
 from evidax.numerics.derivatives import rowwise
 from evidax.numerics.runs import Runs
-from evidax.spec.columns import number_labels
 from evidax.spec.options import Alternative
 from evidax.spec.priors import EffectPrior, HeterogeneityPrior
 from evidax.spec.problems import ArgumentError
@@ -81,22 +80,14 @@ def meta_analysis(
         raise ArgumentError("effect", "needs at least one study")
     size: ArrayLike = studies[0].shape[-1]
     if group is not None:
-        places, size = _table_of_groups(plain["group"], studies[0].shape)
+        if studies[0].ndim > 1:
+            raise ArgumentError("group", "needs one label for each study, on one axis")
+        places, size = table_of_groups(plain["group"], len(studies[0]))
         studies = [column[places] for column in studies]
     values: dict[str, Any] = {column.name: None for column in _PRIOR_COLUMNS}
     values |= meta_priors.default_scales(options) | given | {"effect": studies[0], "se": studies[1]}
     function: Callable[..., BayesFactors] = functools.partial(_valid_rows, size, options=options)
     return guarded(function, _BY_ROW, options, values)
-
-
-def _table_of_groups(group: Any, shape: tuple[int, ...]) -> tuple[Any, Any]:
-    """The places of each group's studies, with the last one repeated to fill, and their number."""
-    numbers, _ = number_labels("group", group)
-    if numbers.shape != shape or len(shape) != 1:
-        raise ArgumentError("group", "needs one label for each study, on one axis")
-    size = np.bincount(numbers)
-    within = np.minimum(np.arange(size.max()), size[:, None] - 1)
-    return np.argsort(numbers, kind="stable")[(np.cumsum(size) - size)[:, None] + within], size
 
 
 @functools.partial(jax.jit, static_argnames="options")

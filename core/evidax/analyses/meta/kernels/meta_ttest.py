@@ -7,13 +7,13 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from numpy.typing import ArrayLike as Labels
 
+from evidax.analyses.meta.kernels.groups import table_of_groups
 from evidax.analyses.meta.spec.meta_ttest import ANALYSIS, MetaTTestOptions
 from evidax.analyses.ttests.kernels import effect_posterior, noncentral
 from evidax.analyses.ttests.kernels.effect_panels import Likelihood
 from evidax.analyses.ttests.spec.effect_prior import split_prior, student_df
 from evidax.engine.tracing import as_plain, guarded, require_float64
 from evidax.numerics.derivatives import rowwise
-from evidax.spec.columns import Indices, Mask, number_labels
 from evidax.spec.options import Alternative
 from evidax.spec.priors import Cauchy, EffectPrior
 from evidax.spec.problems import ArgumentError
@@ -50,7 +50,8 @@ def meta_ttest(
         raise ArgumentError("t", "needs at least one study")
     present = np.ones(count, bool)
     if group is not None:
-        members, present = _members(values["group"], count)
+        members, size = table_of_groups(values["group"], count)
+        present = np.arange(size.max()) < size[:, None]
         studies = [column[..., members] for column in studies]
 
     def score(
@@ -66,17 +67,6 @@ def meta_ttest(
     columns |= {name: jnp.asarray(values[name])[..., None] for name in settings}
     scores = guarded(score, ANALYSIS, options, columns)
     return jnp.where(jnp.isnan(scores).any(-1), jnp.nan, scores[..., 0])
-
-
-def _members(group: Labels, count: int) -> tuple[Indices, Mask]:
-    """A row of study numbers per group, filled up with its last, and which are not filling."""
-    numbers, _ = number_labels("group", group)
-    if numbers.shape != (count,):
-        raise ArgumentError("group", f"needs one label for each of the {count} studies")
-    sizes = np.bincount(numbers)[:, None]
-    places = np.arange(sizes.max())
-    in_order = np.cumsum(sizes, 0) - sizes + np.minimum(places, sizes - 1)
-    return np.argsort(numbers, kind="stable")[in_order], places < sizes
 
 
 @jax.jit

@@ -9,11 +9,12 @@ from jax import Array, lax
 from scipy.special import expit, ndtri, sici
 
 from evidax.analyses.meta.kernels import normal_mean, prediction
+from evidax.analyses.meta.kernels.groups import group_and_place
 from evidax.analyses.meta.kernels.heterogeneity import Lattice
 from evidax.analyses.meta.kernels.normal_mean import Form
 from evidax.analyses.meta.scoring.models import FittedModels, fit
 from evidax.analyses.meta.scoring.nodes import TILE, MetaModel, evaluate
-from evidax.analyses.meta.scoring.sets import StudySets, group_and_place
+from evidax.analyses.meta.scoring.sets import StudySets
 from evidax.engine.batching import batched
 from evidax.engine.ragged import RaggedStudies, ragged
 from evidax.numerics.moments import Moments

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from evidax.analyses.meta.kernels.groups import group_and_place
 from evidax.analyses.meta.kernels.meta_analysis import form_of
 from evidax.analyses.meta.scoring import estimates, sets
-from evidax.analyses.meta.scoring import sets as clusters
 from evidax.analyses.meta.scoring.models import fit, model_for, portions
 from evidax.analyses.meta.scoring.nodes import MetaModel
 from evidax.analyses.meta.spec import meta_analysis as spec
@@ -30,11 +30,11 @@ _PER_STUDY = {name for name, field in MetaAnalysisResult.outputs().items() if fi
 def score_meta_analysis(columns: Columns, options: MetaAnalysisOptions) -> Scores:
     columns = with_default_scales(columns, options)
     size = columns["size"].astype(np.intp)
-    group, place = sets.group_and_place(size)
+    group, place = group_and_place(size)
     problems = _refusals(columns, group, options)
     refused = np.any(list(problems.values()), 0)
 
-    # A refused group is scored on its first study, and voided afterwards.
+    # A refused group is scored on its first study, and set to NaN afterwards.
     scored = ~refused[group] | (place == 0)
     effect, se, labels = (columns[name][scored] for name in ("effect", "se", "cluster"))
     studies = RaggedStudies.consecutive(np.where(refused, 1, size), _mirror(options) * effect, se)
@@ -44,7 +44,7 @@ def score_meta_analysis(columns: Columns, options: MetaAnalysisOptions) -> Score
         "heterogeneity_prior_scale": columns["heterogeneity_scale"],
     }
     if options.cluster_correlation is not None:
-        studies, cluster = clusters.combine(studies, labels, options.cluster_correlation)
+        studies, cluster = sets.combine(studies, labels, options.cluster_correlation)
         values["clusters"], entry = studies.size.astype(float), cluster[entry]
 
     with np.errstate(all="ignore"):  # a NaN from a kernel ends as a status
@@ -122,7 +122,7 @@ def _in_turn(
     values: dict[str, Floats] = {}
     if options.cumulative:
         model = _model(studies, np.ones_like(studies.size), columns, options)
-        values["cumulative_studies"] = (sets.group_and_place(studies.size)[1] + 1).astype(float)
+        values["cumulative_studies"] = (group_and_place(studies.size)[1] + 1).astype(float)
         values |= _each("cumulative", model, sets.up_to_each_study(studies), options)
     if options.leave_one_out:
         model = _model(studies, np.maximum(studies.size - 1, 1), columns, options)

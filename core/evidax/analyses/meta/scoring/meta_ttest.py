@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from evidax.analyses.meta.kernels import likelihood_table
+from evidax.analyses.meta.kernels.groups import group_and_place
 from evidax.analyses.meta.spec import meta_ttest as spec
 from evidax.analyses.meta.spec.meta_ttest import MetaTTestOptions
 from evidax.analyses.ttests.scoring import informed
@@ -131,7 +132,7 @@ def _totals(values: Floats, sizes: Indices) -> Floats:
 
 def _so_far(values: Floats, sizes: Indices) -> Floats:
     """Running sums within groups, by doubling, so that no group's rounding reaches another."""
-    place = np.arange(len(values)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    _, place = group_and_place(sizes)
     sums = values.copy()
     for shift in 1 << np.arange(int(sizes.max() - 1).bit_length()):
         sums[shift:] += np.where(place[shift:, None] >= shift, sums[:-shift], 0)

@@ -12,9 +12,10 @@ from jax import Array
 
 from evidax.analyses.meta.kernels import four_models, heterogeneity, normal_mean
 from evidax.analyses.meta.kernels.four_models import Pooled
+from evidax.analyses.meta.kernels.groups import group_and_place
 from evidax.analyses.meta.kernels.heterogeneity import Lattice
 from evidax.analyses.meta.kernels.normal_mean import Form
-from evidax.analyses.meta.scoring.sets import TILE_BATCHES, StudySets, group_and_place
+from evidax.analyses.meta.scoring.sets import TILE_BATCHES, StudySets
 from evidax.analyses.meta.spec.priors import HeterogeneityFamily
 from evidax.engine.batching import batched
 from evidax.numerics import gamma_bumps

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from evidax.analyses.meta.kernels.four_models import Pooled, pool
+from evidax.analyses.meta.kernels.groups import group_and_place
 from evidax.engine.ragged import RaggedStudies, classes_of_like_size, ragged
 from evidax.numerics.runs import Runs
 from evidax.spec.columns import NOT_GIVEN, Floats, Indices, number_labels
@@ -51,12 +52,6 @@ def without_each_study(studies: RaggedStudies) -> StudySets:
         group,
         lambda which, tau: _running(studies, group[which], tau, before[which], place[which] + 1),
     )
-
-
-def group_and_place(size: Indices) -> tuple[Indices, Indices]:
-    """For consecutive groups of these sizes, each member's group and its place there."""
-    group = np.repeat(np.arange(len(size)), size)
-    return group, np.arange(len(group)) - (np.cumsum(size) - size)[group]
 
 
 def _pool(studies: RaggedStudies, tau: Floats) -> Pooled:

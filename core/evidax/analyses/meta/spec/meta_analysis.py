@@ -162,7 +162,7 @@ def meta_analysis(
         leave_one_out: Also give, per study, the evidence from the others.
         cluster: A label per study. Within a group, those that share one are combined first.
         cluster_correlation: The correlation of the sampling errors within a cluster.
-        drop_bad_rows: Leave bad studies out and count them. By default one voids its group.
+        drop_bad_rows: Leave bad studies out and count them. By default their group has no result.
 
     Publication bias and moderators are not modelled.
 
@@ -175,17 +175,7 @@ def meta_analysis(
         missing = "cluster" if cluster is None else "cluster_correlation"
         raise ArgumentError(missing, "is required: cluster and cluster_correlation go together")
     choices, priors = meta_priors.split_priors(measure, prior, heterogeneity)
-    options = MetaAnalysisOptions.of(
-        alternative=alternative,
-        gradient=gradient,
-        posterior=posterior,
-        credible_level=credible_level,
-        cumulative=cumulative,
-        leave_one_out=leave_one_out,
-        cluster_correlation=cluster_correlation,
-        drop_bad_rows=drop_bad_rows,
-        **choices,
-    )
+    options = MetaAnalysisOptions.among(locals(), **choices)
     columns = {"effect": effect, "se": se, "cluster": cluster, **priors}
     job = make_job(ANALYSIS, options, columns, group)
     # An infinite scale is a bad one, not a call for the default.

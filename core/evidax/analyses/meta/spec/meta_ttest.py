@@ -101,18 +101,10 @@ def meta_ttest(
     38.68
     """
     family, settings = split_prior(prior)
-    options = MetaTTestOptions.of(
-        alternative=alternative,
+    options = MetaTTestOptions.among(
+        locals(),
         prior=family,
-        interval=interval,
-        null_interval=null_interval,
-        gradient=gradient,
         location_gradient=gradient if location_gradient is None else location_gradient,
-        posterior=posterior,
-        credible_level=credible_level,
-        cumulative=cumulative,
-        leave_one_out=leave_one_out,
-        drop_bad_rows=drop_bad_rows,
     )
     return make_job(ANALYSIS, options, {"t": t, "n1": n1, "n2": n2, **settings}, group)
 

@@ -116,7 +116,11 @@ def split_priors(
     heterogeneity: HeterogeneityPrior | None,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """A caller's measure and priors as the values of options, and of those columns they set."""
-    options: dict[str, Any] = {"measure": measure}
+    options: dict[str, Any] = {
+        "measure": measure,
+        "prior": "cauchy",
+        "heterogeneity": "inverse-gamma",
+    }
     columns: dict[str, ArrayLike] = {}
     if prior is not None:
         options["prior"], columns = effect_prior.split_prior(prior)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
@@ -117,16 +117,7 @@ def order_regression(
     >>> print(result.coefficients, result.log_bf_re.round(2))
     standardised 0.69
     """
-    settings: dict[str, Any] = {"rivals": rivals, "prior_weights": prior_weights, "seed": seed}
-    settings |= {"method": method, "draws": draws, "warmup": warmup, "chains": chains}
-    options = OrderRegressionOptions.of(
-        hypothesis=hypothesis,
-        names=predictor_names(x, names),
-        coefficients=coefficients,
-        gradient=gradient,
-        tolerance=tolerance,
-        **settings,
-    )
+    options = OrderRegressionOptions.among(locals(), names=predictor_names(x, names))
     return make_job(ANALYSIS, options, {"y": y, "x": x, "scale": scale})
 
 

@@ -140,11 +140,7 @@ def order_test(
     """
     values = {"means": means, "sds": sds, "ns": ns, "scale": scale}
     names = group_names(values, names, hypothesis)
-    settings: dict[str, Any] = {"names": names, "rivals": rivals, "prior_weights": prior_weights}
-    settings |= {"method": method, "draws": draws, "warmup": warmup, "chains": chains}
-    options = OrderTestOptions.of(
-        hypothesis=hypothesis, gradient=gradient, seed=seed, tolerance=tolerance, **settings
-    )
+    options = OrderTestOptions.among(locals())
     return make_job(ANALYSIS, options, values)
 
 

@@ -281,7 +281,7 @@ def restrict(
         "direction": direction,
         "prior_probability": prior_probability,
     }
-    return make_job(ANALYSIS, RestrictOptions.of(measure=measure, rule=rule_for(values)), values)
+    return make_job(ANALYSIS, RestrictOptions.among(locals(), rule=rule_for(values)), values)
 
 
 def known_answers() -> list[KnownAnswer]:

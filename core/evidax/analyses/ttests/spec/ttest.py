@@ -150,20 +150,10 @@ def ttest(
     [0.1679 0.064  0.1247]
     """
     family, settings = split_prior(prior)
-    options = TTestOptions.of(
-        alternative=alternative,
+    options = TTestOptions.among(
+        locals(),
         prior=family,
-        interval=interval,
-        null_interval=null_interval,
-        gradient=gradient,
         location_gradient=wants_location_slope(location_gradient, gradient, prior),
-        posterior=posterior,
-        credible_level=credible_level,
-        method=method,
-        draws=draws,
-        warmup=warmup,
-        chains=chains,
-        seed=seed,
     )
     return make_job(ANALYSIS, options, {"t": t, "n1": n1, "n2": n2, **settings})
 

@@ -1,0 +1,24 @@
+"""Where each group's studies lie: one after another, or in the rows of a table."""
+
+from typing import Any
+
+import numpy as np
+
+from evidax.spec.columns import Indices, number_labels
+from evidax.spec.problems import ArgumentError
+
+
+def group_and_place(size: Indices) -> tuple[Indices, Indices]:
+    """For consecutive groups of these sizes, each member's group and its place there."""
+    group = np.repeat(np.arange(len(size)), size)
+    return group, np.arange(len(group)) - (np.cumsum(size) - size)[group]
+
+
+def table_of_groups(group: Any, studies: int) -> tuple[Indices, Indices]:
+    """A row of study numbers for each label, filled up with its last one, and the groups' sizes."""
+    numbers, _ = number_labels("group", group)
+    if numbers.shape != (studies,):
+        raise ArgumentError("group", f"needs one label for each of the {studies} studies")
+    size = np.bincount(numbers)
+    within = np.minimum(np.arange(size.max()), size[:, None] - 1)
+    return np.argsort(numbers, kind="stable")[(np.cumsum(size) - size)[:, None] + within], size
