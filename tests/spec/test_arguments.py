@@ -60,6 +60,12 @@ def test_labels_that_are_numbers_may_be_used_or_replaced():
         assert_same(job, order_test(*PLAIN, RISING, names=DOSES))
 
 
+def test_names_that_are_the_labels_numbers_go_by_them():
+    design = [pd.Series(values, [2.0, 1.0, 0.5]) for values in PLAIN]
+    job = order_test(*design, '"0.5" < "1" < "2"', names=["0.5", "1", "2"])
+    assert job.options.names == ("2", "1", "0.5")
+
+
 def test_the_levels_of_several_factors_make_one_name():
     cells = pd.Series([1.0, 2, 3, 4], pd.MultiIndex.from_product([["f", "m"], ["old", "young"]]))
     job = order_test(cells, [1] * 4, [9] * 4, "f:old < m:young")

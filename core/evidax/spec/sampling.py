@@ -22,7 +22,9 @@ _LIMITS = {
 }
 
 SAMPLING_FAILED = Cause(
-    "sampling_failed", "the model's density or the tested quantity is not a number for these data"
+    "sampling_failed",
+    "the model's density or the tested quantity is not a number, for these data or at the null; "
+    "to test a scale of 0, write the model in non-centred form",
 )
 NOT_CONVERGED = Cause(
     "not_converged",
@@ -36,11 +38,13 @@ DIVERGENT = Cause(
 )
 NO_HITS = Cause(
     "no_hits",
-    "no draw fell in a region, and no model could be tempered to measure its probability",
+    "no draw fell in a region, and tempering had no model or did not reach it; report the bound, "
+    "which more draws lower",
 )
 ALL_HITS = Cause(
     "all_hits",
-    "every draw fell in a region, and no model could be tempered to measure its complement",
+    "every draw fell in a region, and tempering had no model or did not reach its complement; "
+    "report the bound, which more draws tighten",
 )
 
 

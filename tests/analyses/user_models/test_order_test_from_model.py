@@ -185,6 +185,19 @@ def test_the_complement_of_all_the_hypotheses_can_be_a_rival():
     assert result.log_bf_r0 is None
 
 
+def test_one_estimate_may_come_with_its_variance():
+    result = order_test_from_model({"a": 1}, "a > 0", covariance=0.25)
+    assert result.log_posterior_probability == pytest.approx(stats.norm.logcdf(2))
+
+
+def test_a_frames_column_of_divergences_is_read():
+    frame = {name: draws.ravel() for name, draws in OWN.items()}
+    frame["divergent__"] = np.arange(4000) % 5 == 0
+    with pytest.warns(StatusWarning):
+        result = order_test_from_model(pd.DataFrame(frame), "a < b", prior_probability=0.5)
+    assert (result.status, result.divergences) == ("divergent", 800)
+
+
 def test_draws_may_be_flat_by_chain_or_in_a_frame():
     flat = {name: draws.ravel() for name, draws in OWN.items()}
     sources = [(OWN, "a < b"), (flat, "a < b"), (pd.DataFrame(flat), "a < b")]

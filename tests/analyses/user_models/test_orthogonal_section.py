@@ -72,7 +72,7 @@ def test_data_may_be_lists_frames_or_series_in_any_order():
         (line, (AGE, y)),
         (line, (list(AGE), pl.Series(y))),
         (line, {"age": frame.age, "y": frame.y.sort_values()}),
-        (line, pl.DataFrame({"age": AGE, "y": y})),
+        (line, pl.DataFrame({"id": range(60), "age": AGE, "y": y})),
         (of_frame, (frame,)),
     ]
     medians = [lr_from_model(*call, {"b": 0}, **options).deviance_quantiles[0] for call in calls]
@@ -254,3 +254,74 @@ def test_discrete_nuisance_sites_are_refused():
     own = {"classes": np.ones((400, 3)), "gap": NOISE.repeat(10)[:400]}
     with pytest.raises(ArgumentError, match=r"discrete 'classes'.*sum it out"):
         lr_from_model(mixture, (np.ones(3),), {"gap": 0}, posterior=own)
+
+
+SITE = np.arange(60) % 6
+FORMS = {  # the columns of each site's coefficients, with their prior sd
+    "separate": {"a": (np.ones((60, 1)), 1), "b": (AGE[:, None], 1)},
+    "one vector": {"b": (DESIGN[:, ::-1], 1)},
+    "a vector of others": {"a": (np.c_[np.ones(60), SITE % 2], 1), "b": (AGE[:, None], 1)},
+    "an intercept a site": {"a": (np.eye(6)[SITE], 2), "b": (AGE[:, None], 1)},
+    "random intercepts": {
+        "a": (np.ones((60, 1)), 1),
+        "z": (0.5 * np.eye(6)[SITE], 1),
+        "b": (AGE[:, None], 1),
+    },
+}
+
+
+def with_normal_priors(sites, y):
+    """The result for the first entry of b, and that entry's exact posterior draws."""
+
+    def model(y):
+        priors = {n: dist.Normal(0, sd).expand([x.shape[1]]) for n, (x, sd) in sites.items()}
+        mean = sum(sites[n][0] @ numpyro.sample(n, prior) for n, prior in priors.items())
+        numpyro.sample("y", dist.Normal(mean, 1), obs=y)
+
+    x = np.hstack([x for x, _ in sites.values()])
+    sds = np.concatenate([[sd] * x.shape[1] for x, sd in sites.values()])
+    covariance = np.linalg.inv(x.T @ x + np.diag(sds**-2.0))
+    draws = np.random.default_rng(3).multivariate_normal(covariance @ x.T @ y, covariance, 8000)
+    ends = np.cumsum([x.shape[1] for x, _ in sites.values()])
+    own = dict(zip(sites, np.split(draws, ends[:-1], 1), strict=True))
+    return lr_from_model(model, (y,), {"b[0]": 0}, K, posterior=own), own["b"][:, 0]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("slope", [0.001, 0.05])
+def test_the_prior_of_an_uncentred_intercept_is_no_evidence(form, slope):
+    y = 4 + NOISE + slope * (AGE - 40)
+    result, b = with_normal_priors(FORMS[form], y)
+    random = FORMS[form].get("z", [np.zeros((60, 1))])[0]
+    weights = np.linalg.inv(np.eye(60) + random @ random.T)
+    x = np.hstack([FORMS[form][name][0] for name in "ba" if name in FORMS[form]])
+    covariance = np.linalg.inv(x.T @ weights @ x)
+    fit = (covariance @ x.T @ weights @ y)[0]
+    deviances = (fit**2 - (b - fit) ** 2) / covariance[0, 0]
+    assert_agrees(result, (deviances[:, None] > -2 * np.log(K)).mean(0))
+
+
+def test_a_slope_that_the_intercepts_prior_settles_is_refused():
+    years = {"a": (np.ones((60, 1)), 1), "b": (AGE[:, None] + 1960, 1)}
+    with pytest.warns(StatusWarning, match="centre the predictors"):
+        result, _ = with_normal_priors(years, 4 + NOISE)
+    assert result.status == "rests_on_priors"
+    assert np.isnan(result.probability_below).all()
+
+
+def test_a_positive_baseline_rate_is_no_evidence_of_a_trend():
+    age, cases = np.arange(60.0, 81, 2), np.array([2, 1, 3, 2, 2, 1, 2, 3, 2, 1, 2])
+
+    def rates(cases):
+        a, b = numpyro.sample("a", dist.HalfNormal(1e9)), numpyro.sample("b", FLAT)
+        numpyro.sample("cases", dist.Poisson(a * jnp.exp(b * age)), obs=cases)
+
+    rng, grid = np.random.default_rng(4), np.linspace(-0.25, 0.15, 4001)
+    exposure = np.exp(grid[:, None] * age).sum(1)
+    profile = grid * (cases @ age) - cases.sum() * np.log(exposure)
+    chosen = rng.choice(len(grid), 4000, p=special.softmax(profile - np.log(exposure)))
+    own = {"b": grid[chosen], "a": rng.gamma(cases.sum() + 1, 1 / exposure[chosen])}
+    result = lr_from_model(rates, (cases,), {"b": 0}, K, posterior=own, keep_draws=True)
+    deviances = 2 * (profile[chosen] + cases.sum() * np.log(len(age)))
+    assert result.probability_below[1] == 0
+    assert result.deviance_draws == pytest.approx(deviances, abs=0.05)

@@ -32,7 +32,16 @@ NOT_ORTHOGONAL = Cause(
     "the nuisance parameters could not be made orthogonal to the tested ones, nor integrated out; "
     "centre the predictors, and write the likelihood with any random effects integrated out",
 )
+RESTS_ON_PRIORS = Cause(
+    "rests_on_priors",
+    "the priors of the nuisance parameters, more than the data, settle the tested ones; centre "
+    "the predictors or widen those priors, and write one that stands for data as an observed site",
+)
 BAD_LOG_BF_E0 = Cause("log_bf_e0_missing", "log_bf_e0 is missing or not finite")
+ALL_BELOW = Cause(
+    "all_hits",
+    "every draw has LR < k, so log_probability_above has only its bound; more draws lower that",
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -1,5 +1,6 @@
 """The names of groups and predictors, from the caller and from the data's own labels."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -53,6 +54,10 @@ def _listed(names: Any, labels: Labels | None) -> tuple[tuple[str, ...], Labels 
     listed = list_of(str, "names", names)
     if labels is None or set(listed) == set(labels.texts):
         return listed, None
+    with contextlib.suppress(TypeError, ValueError):  # "1" is the dose 1.0
+        by_number = {float(name): name for name in listed}
+        if len(listed) == len(labels) and by_number.keys() == set(map(float, labels.texts)):
+            return tuple(by_number[float(text)] for text in labels.texts), None
     index = _last_labels({"names": names})
     if index is None or (places := index.places_of(labels)) is None:
         return listed, labels

@@ -72,9 +72,14 @@ class Conditional:
         read = _ancestors(terms, {**parents, **dict.fromkeys(own, frozenset())})
         self.nuisance = [name for name in latent if name in read and name not in own]
         self.priors = [name for name in self.nuisance if name not in self._upstream]
+        self.with_priors = self.priors + self._roots
         self.hierarchical = [name for name in self.priors if parents[name] - {name}]
         # The sites that make up a mean, say, together with θ. A variance beside it is not one.
         self.partners = set().union(*(names for names in parameters if names & set(own)))
+        linked = {name: frozenset().union(*(p for p in parameters if name in p)) for name in sites}
+        is_symmetric = all(sites[name].is_symmetric for name in terms) and not self.hierarchical
+        # Those that are orthogonal to θ by the model's form, unless there are random effects.
+        self.apart = set(self.nuisance) - _ancestors(own, linked) if is_symmetric else set()
         self._own = own
         self._factors = [
             name
@@ -131,15 +136,23 @@ class Conditional:
         messages = self._evaluate(position, theta, row)[1]
         return self.position({name: messages[name]["value"] for name in self._continuous}, row)
 
-    def log_density(self, position: Array, theta: Array, row: Data) -> tuple[Array, Sites]:
-        """log p(y, φ | θ), plus θ's prior as it was drawn; and each nuisance site's log prior."""
+    def log_density(
+        self, position: Array, theta: Array, row: Data, counts: Mapping[str, Any]
+    ) -> tuple[Array, Sites]:
+        """log p(y, φ | θ), plus θ's prior as it was drawn; and each nuisance site's log prior.
+
+        `counts` says for each of `with_priors` whether its prior counts. One that does not is flat
+        on the unconstrained scale.
+        """
         densities, messages, jacobians = self._evaluate(position, theta, row)
-        priors = {name: densities[name] for name in self.priors}
-        given = total(densities, messages, self._terms + self.priors)
         drawn, _, own_jacobians = self._evaluate(position, None, row)
-        rest = [drawn[name] for name in self._roots + self._factors]
-        rest += [jacobians[name] for name in self.priors]
-        return given + sum(rest) + sum(own_jacobians.get(name, 0) for name in self._roots), priors
+        priors = {name: densities[name] for name in self.priors}
+        free = {name: priors[name] + jacobians[name] for name in self.priors}
+        free |= {name: drawn[name] + own_jacobians.get(name, 0) for name in self._roots}
+        counted = {name: jnp.where(counts[name], free[name], 0) for name in free}
+        given = total({**densities, **counted}, messages, self._terms + self.priors)
+        rest = [counted[name] for name in self._roots] + [drawn[name] for name in self._factors]
+        return given + sum(rest), priors
 
     def _evaluate(
         self, position: Array, theta: Array | None, row: Data

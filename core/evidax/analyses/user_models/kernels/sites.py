@@ -18,6 +18,9 @@ Model = Callable[..., object]
 Role = Literal["latent", "deterministic", "observed", "factor"]
 Message = dict[str, Any]  # what NumPyro records of a site
 
+_WRAPPERS = {"ExpandedDistribution", "Independent", "MaskedDistribution"}
+_SYMMETRIC = _WRAPPERS | {"Normal", "LogNormal", "MultivariateNormal", "Cauchy", "Laplace"}
+
 
 @dataclass(frozen=True)
 class Site:
@@ -27,6 +30,7 @@ class Site:
     is_joint: bool = False  # its entries constrain one another, as those of a simplex do
     is_proper: bool = True  # a draw from its distribution is a draw from the model's density
     is_real: bool = False  # its entries may be any real numbers
+    is_symmetric: bool = False  # it is observed, and its location is orthogonal to its scale
 
 
 @dataclass(frozen=True)
@@ -183,7 +187,9 @@ def _describe(message: Message) -> Site:
         return Site("deterministic", shape)
     layers = list(_layers(message["fn"]))
     if message["is_observed"]:
-        return Site("factor" if isinstance(layers[-1], distributions.Unit) else "observed", shape)
+        role: Role = "factor" if isinstance(layers[-1], distributions.Unit) else "observed"
+        is_symmetric = _SYMMETRIC.issuperset(type(layer).__name__ for layer in layers)
+        return Site(role, shape, is_symmetric=is_symmetric)
     support = message["fn"].support
     while isinstance(support, distributions.constraints.independent):
         support = support.base_constraint

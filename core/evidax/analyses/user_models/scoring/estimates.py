@@ -55,6 +55,8 @@ class Estimates:
         matrix = numeric(
             self._covariance if columns is None else list(map(numeric, columns.values()))
         )
+        if matrix is not None and matrix.size == 1:  # one estimate's variance
+            matrix = matrix.reshape(1, 1)
         across = down = self.names if columns is None else list(columns)
         index = [str(label) for label in getattr(self._covariance, "index", ())] if columns else []
         is_numbered = [str(row) for row in range(len(across))]

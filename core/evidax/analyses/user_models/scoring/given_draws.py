@@ -17,6 +17,7 @@ from evidax.spec.sampling import MAX_CHAINS, MIN_DRAWS
 
 _ENTRY = re.compile(r"(.+)\[(\d+(?:, ?\d+)*)\]")
 _CHAIN_COLUMNS = ("chain", ".chain", "chain__")  # as ArviZ, R's posterior and CmdStanPy write
+_DIVERGENCE_COLUMNS = ("diverging", "divergent__")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class GivenDraws:
             name: a.reshape(leading + a.shape[axes:]).astype(np.float64, copy=False)
             for name, a in arrays.items()
         }
+        if column := next((name for name in _DIVERGENCE_COLUMNS if name in sites), None):
+            diverged = sites.pop(column) != 0
         return cls(_gathered(sites), None if diverged is None else np.asarray(diverged))
 
     @property

@@ -29,7 +29,13 @@ from evidax.analyses.user_models.scoring.user_model import (
     refuse_datasets,
     result_fields,
 )
-from evidax.analyses.user_models.spec import NOT_ORTHOGONAL, ModelRatioOptions, ModelRatioResult
+from evidax.analyses.user_models.spec import (
+    ALL_BELOW,
+    NOT_ORTHOGONAL,
+    RESTS_ON_PRIORS,
+    ModelRatioOptions,
+    ModelRatioResult,
+)
 from evidax.engine.screening import first_causes
 from evidax.sampling.chains import Row
 from evidax.sampling.counting import Counted, count, join
@@ -39,7 +45,7 @@ from evidax.spec.columns import Floats
 from evidax.spec.hypotheses.algebra import advice_on
 from evidax.spec.jobs import warn_of_problems
 from evidax.spec.problems import ArgumentError
-from evidax.spec.sampling import ALL_HITS, SamplerOptions
+from evidax.spec.sampling import SamplerOptions
 
 Point = dict[Entry, float]
 _PROBES = 4  # parameter values at which the likelihood must respond to each fixed entry
@@ -124,7 +130,7 @@ def lr_from_model(
         refuse_datasets(datasets)
         given = GivenDraws.read("posterior", posterior, options.chains)
 
-    counts, summaries, tangled = [], [], []
+    counts, summaries, tangled, on_priors = [], [], [], []
     thresholds = -2 * np.log(options.k)
     for steps, deviances in _deviances(bound, terms, first, second, given, options):
         by_chain = deviances.values.reshape(steps.diverged.shape)
@@ -133,8 +139,9 @@ def lr_from_model(
         counted = count(steps, [*below, *(~mask for mask in below)])
         bias = _bias(deviances, thresholds)
         tangled.append(not deviances.is_orthogonal or bias.max() > _MOST_BIAS)
+        on_priors.append(deviances.rests_on_priors)
         summary = _probabilities(counted, bias) | _quantiles(by_chain, options)
-        is_sound = counted.is_sound[0] and not tangled[-1]
+        is_sound = counted.is_sound[0] and not tangled[-1] and not on_priors[-1]
         summaries.append({name: np.where(is_sound, a, np.nan) for name, a in summary.items()})
         counts.append(counted)
 
@@ -144,10 +151,12 @@ def lr_from_model(
         values[name] = values[name].reshape(-1, *options.k_shape)
     if np.isnan(values["log_probability_above_upper"]).all():
         del values["log_probability_above_upper"]
+    is_sampled = counted.is_sound | np.isnan(counted.r_hat)
     faults = {
-        NOT_ORTHOGONAL: np.array(tangled) & (counted.is_sound | np.isnan(counted.r_hat)),
+        RESTS_ON_PRIORS: np.array(on_priors) & is_sampled,
+        NOT_ORTHOGONAL: np.array(tangled) & is_sampled,
         **counted.faults(),
-        ALL_HITS: (counted.hits[:, len(thresholds) :] == 0).any(1),
+        ALL_BELOW: (counted.hits[:, len(thresholds) :] == 0).any(1),
     }
     against = _written(second) if second else "any value"
     result = ModelRatioResult(
@@ -269,7 +278,9 @@ def _require_effect(bound: BoundModel, terms: list[str], null: Point, is_orthogo
             if np.all(probe(site, next(bound.rows()), keys)):
                 message = f"the likelihood does not depend on {site!r}"
                 if is_orthogonal:
-                    message += "; name a site from which the likelihood is computed"
+                    message += (
+                        "; compute the likelihood from it, as with two means written m ± diff / 2"
+                    )
                 else:
                     message += (
                         " once the other latent sites are given; leave `orthogonalise` on to have "

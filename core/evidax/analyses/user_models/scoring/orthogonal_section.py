@@ -1,12 +1,15 @@
 """The deviance of a user's model, with the nuisance parameters φ made orthogonal to the tested θ.
 
-ψ = φ − Bθ is uncorrelated with θ, where B is the slope of φ on θ in the posterior. Holding ψ, the
-null moves φ by B(θ₁ − θ). One slope cannot serve random effects, whose tie to θ varies with their
-variance, nor a ridge that bends, so such coordinates are integrated out at each draw.
+ψ = φ − Bθ is orthogonal to θ, where B is the slope of φ on θ along the likelihood's ridge. Holding
+ψ, the null moves φ by B(θ₁ − θ). One slope cannot serve random effects, whose tie to θ varies with
+their variance, nor a ridge that bends, so such coordinates are integrated out at each draw.
 In a normal linear model the two ways give the same deviance.
+
+The distribution of random effects is part of the likelihood. Any other prior is left out: with an
+uncentred predictor, the misfit of the intercept's prior at θ₁ would pass for evidence.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -35,6 +38,12 @@ _RIDGE, _SLIGHT = 1.0, 0.1
 _NOISE, _BATCHES = 4.0, 20  # standard errors of a slope, and the runs of draws that give them
 _EDGE = 30.0  # NumPyro clips a value on its support's boundary to beyond this, unconstrained
 _LARGEST_BLOCK = 200  # each draw factorises a matrix of this size several times
+# Intercepts have this correlation with θ, and one entry or a common shift makes up this much of it.
+_CLOSELY, _ALIKE = 0.5, 0.9
+_ROUNDING = 1e-10
+_LEAST_FROM_DATA = 0.1  # of the precision in a direction of φ; with less, the prior holds it fixed
+_MOST_FROM_PRIORS = 0.75  # of θ's precision, by way of the priors of φ
+_REACH = 100.0  # posterior sds, which keep an integral finite where the likelihood is flat
 _CLEARLY_BETTER, _MOST_ASTRAY = 1.0, 0.02  # a deviance, and a share of the draws
 
 
@@ -44,6 +53,7 @@ class Deviances(NamedTuple):
     values: Floats
     halves: Floats
     is_orthogonal: bool
+    rests_on_priors: bool = False
 
 
 class OrthogonalSection:
@@ -68,14 +78,32 @@ class OrthogonalSection:
             return Deviances(draws[:, 0] * np.nan, draws[:, :2] * np.nan, True)
         thetas, positions = np.hsplit(draws, [len(null)])
         points = [null] if other is None else [null, other]
-        scores, priors = self._slopes(row, (positions, thetas), self._bound.draws_at_once())
+        model, at_once = self._conditional, self._bound.draws_at_once()
+
+        def slopes_under(counted: Collection[str], positions: Floats) -> Any:
+            counts = {name: name in counted for name in model.with_priors}
+            return self._slopes((row, counts), (positions, thetas), at_once)
+
+        (scores, _), priors = slopes_under(model.with_priors, positions)
         tested, targets = self._on_free_scale(thetas, positions, points, row)
-        slopes, integrated = self._plan(tested, positions, scores, priors)
-        blocks = self._blocks(integrated, positions[0], thetas[0], row)
+        random = [
+            name
+            for vector in model.vectors
+            if self._is_random(vector, priors, tested, positions, slopes_under)
+            for name in vector
+        ]
+        counts = {name: name in model.hierarchical + random for name in model.with_priors}
+        of_priors = scores - slopes_under(model.hierarchical + random, positions)[0][0]
+        slopes, integrated = self._plan(tested, positions, scores, of_priors, random)
+        if _share_of_priors(tested, np.nan_to_num(of_priors) @ slopes.T) > _MOST_FROM_PRIORS:
+            return Deviances(np.zeros(len(draws)), np.zeros((len(draws), 2)), True, True)
+        is_flat = ~model.covering(name for name in counts if counts[name])
+        tether = is_flat / (_REACH * _sd(positions))
+        blocks = self._blocks(integrated, positions[0], thetas[0], (row, counts))
         slopes[:, integrated & ~np.isin(np.arange(len(integrated)), blocks)] = 0
 
         def log_density(positions: Floats, thetas: Floats) -> Floats:
-            shared = row, blocks, stream_seed(row, self._seed)
+            shared = (row, counts), blocks, tether, stream_seed(row, self._seed)
             each = (
                 positions,
                 np.broadcast_to(thetas, (len(draws), len(null))),
@@ -112,41 +140,70 @@ class OrthogonalSection:
         return tested, targets
 
     def _plan(
-        self, tested: Floats, positions: Floats, scores: Floats, priors: Mapping[str, Floats]
+        self,
+        tested: Floats,
+        positions: Floats,
+        scores: Floats,
+        of_priors: Floats,
+        random: list[str],
     ) -> tuple[Floats, Mask]:
         """B, with zeros for what is held; and the coordinates to integrate out."""
         model = self._conditional
         random_effects = model.covering(
-            name for vector in model.vectors if self._is_random(vector, priors) for name in vector
+            name for name in random if name in model.hierarchical or self._bound.sites[name].is_real
         )
         scored = model.scored & ~random_effects & np.isfinite(scores).all(0)
         slopes, errors = _regress(positions, tested, scores[:, scored])
         precision = np.where(scored, np.nan_to_num(scores).std(0), 1 / _sd(positions))
+        is_noise, line = (np.abs(slopes) <= _NOISE * errors).all(0), tested @ slopes
+        residuals = (positions - line)[:, scored]
+        slopes[:, scored] = _without_priors(slopes[:, scored], residuals, of_priors[:, scored])
         follows = (tested @ slopes).std(0) * precision
-        is_held = (follows < _SLIGHT) & (np.abs(slopes) <= _NOISE * errors).all(0)
+        is_held = (follows < _SLIGHT) & is_noise
         if random_effects.any():  # a shared parameter would join them all in one block
             integrated = random_effects
         else:
             curved = np.hstack([tested, (tested - tested.mean(0)) ** 2])
             curve = curved @ _regress(positions, curved, scores[:, scored])[0]
-            bends = (curve - tested @ slopes).std(0) * precision > _SLIGHT
-            integrated = scored & ((follows > _RIDGE) | (bends & model.covering(model.partners)))
+            bends = (curve - line).std(0) * precision > _SLIGHT
+            is_held |= (apart := model.covering(model.apart))
+            is_tied = (follows > _RIDGE) | (bends & model.covering(model.partners))
+            integrated = scored & is_tied & ~apart
         slopes[:, is_held | ~model.movable] = 0
         return slopes, integrated
 
-    def _is_random(self, vector: list[str], priors: Mapping[str, Floats]) -> bool:
-        if set(vector) <= set(self._conditional.hierarchical):
+    def _is_random(
+        self,
+        vector: list[str],
+        priors: Mapping[str, Floats],
+        tested: Floats,
+        positions: Floats,
+        slopes_under: Callable[[list[str], Floats], Any],
+    ) -> bool:
+        model, own = self._conditional, self._conditional.covering(vector)
+        if set(vector) <= set(model.hierarchical):
             return True
-        variance = np.var(sum(priors[name] for name in vector))
-        is_telling = variance > _TELLING_PRIOR * self._conditional.covering(vector).sum()
-        return is_telling and all(self._bound.sites[name].is_real for name in vector)
+        if np.var(sum(priors[name] for name in vector)) <= _TELLING_PRIOR * own.sum():
+            return False
+        sites = (self._bound.sites[entry.site] for entry in model.tested)
+        if any(site.role == "latent" and not site.is_real for site in sites):
+            return True  # θ may be their scale
+        shift = np.zeros(model.size)
+        shift[own] = _shift_of_intercepts(positions[:, own], tested)
+        if not shift.any():
+            return True
+        # They are deviations from θ, and no intercepts, if the shift does just what θ does.
+        slopes = (slopes_under(model.hierarchical, at)[0] for at in (positions, positions + shift))
+        with np.errstate(all="ignore"):
+            before, after = (in_theta / (in_phi @ shift)[:, None] for in_phi, in_theta in slopes)
+            return bool((np.median(abs(after / before - 1), 0) < _ROUNDING).any())
 
-    def _blocks(self, integrated: Mask, position: Floats, theta: Floats, row: Row) -> Indices:
+    def _blocks(self, integrated: Mask, position: Floats, theta: Floats, given: Any) -> Indices:
         """The coordinates that interact, a row for each set. Those without any density are out."""
         if not integrated.any():
             return np.zeros((0, 0), np.intp)
         with jax.enable_x64(True):
-            interacts = np.asarray(self._interactions(position, theta, row))
+            interacts = np.asarray(self._interactions(position, theta, given))
         places = np.flatnonzero(integrated & interacts.diagonal())
         count, labels = connected_components(interacts[np.ix_(places, places)], directed=False)
         sizes = np.bincount(labels)
@@ -161,20 +218,22 @@ class OrthogonalSection:
         blocks[np.arange(blocks.shape[1]) < sizes[:, None]] = places[np.argsort(labels)]
         return blocks
 
-    def _slope_and_priors(self, row: Data, draw: tuple[Array, Array]) -> Any:
-        return jax.grad(self._conditional.log_density, has_aux=True)(*draw, row)
+    def _slope_and_priors(self, given: Any, draw: tuple[Array, Array]) -> Any:
+        return jax.grad(self._conditional.log_density, (0, 1), has_aux=True)(*draw, *given)
 
-    def _interacting(self, position: Array, theta: Array, row: Data) -> Array:
-        bend = jax.linearize(lambda x: self._slope_and_priors(row, (x, theta))[0], position)[1]
+    def _interacting(self, position: Array, theta: Array, given: Any) -> Array:
+        bend = jax.linearize(lambda x: self._slope_and_priors(given, (x, theta))[0][0], position)[1]
         places = jnp.arange(len(position))
         interacts: Array = lax.map(lambda place: bend(1.0 * (places == place)) != 0, places)
         return interacts
 
-    def _log_density(self, shared: tuple[Data, Array, Array], draw: tuple[Array, ...]) -> Array:
-        (row, blocks, stream), (position, theta, number) = shared, draw
+    def _log_density(self, shared: tuple[Any, ...], draw: tuple[Array, ...]) -> Array:
+        (given, blocks, tether, stream), (position, theta, number) = shared, draw
 
-        def log_density(position: Array) -> Array:
-            return self._conditional.log_density(position, theta, row)[0]
+        def log_density(moved: Array) -> Array:
+            pull = (((moved - position) * tether) ** 2).sum() / 2
+            value: Array = self._conditional.log_density(moved, theta, *given)[0] - pull
+            return value
 
         if not blocks.size:
             return jnp.full(2, log_density(position))
@@ -197,6 +256,39 @@ def _regress(positions: Floats, tested: Floats, scores: Floats) -> tuple[Floats,
     runs = np.array_split(np.arange(len(outcomes)), _BATCHES)
     variances = sum((weights[:, run] @ residuals[run]) ** 2 for run in runs)
     return coefficients[: tested.shape[1]], np.sqrt(variances)
+
+
+def _without_priors(slopes: Floats, residuals: Floats, of_priors: Floats) -> Floats:
+    """The likelihood's slopes from the posterior's, which the priors have flattened.
+
+    Given θ, the priors supply the share −Cov(φ, their slope) of φ's precision.
+    """
+    standard, sizes, axes = np.linalg.svd((residuals - residuals.mean(0)) / _sd(residuals), False)
+    is_real = sizes > 1e-10 * sizes.max(initial=0)
+    root = (sizes[:, None] * axes * _sd(residuals))[is_real]  # residuals = standard @ root
+    covariance = standard[:, is_real].T @ of_priors @ root.T / len(residuals)
+    from_priors, directions = np.linalg.eigh(-(covariance + covariance.T) / 2)
+    from_data = np.where(1 - from_priors > _LEAST_FROM_DATA, 1 - from_priors, 1)
+    gain = directions * (1 / from_data - 1) @ directions.T
+    return np.asarray(slopes + slopes @ np.linalg.pinv(root) @ gain @ root)
+
+
+def _share_of_priors(tested: Floats, along_ridge: Floats) -> float:
+    """How much of θ's precision, at most, comes from priors whose slope in θ is `along_ridge`."""
+    covariance = (tested - tested.mean(0)).T @ along_ridge / len(tested)
+    return float(np.linalg.eigvals(-covariance).real.max())
+
+
+def _shift_of_intercepts(vector: Floats, tested: Floats) -> Floats:
+    """A step in the one entry, or in all alike, that follows θ closely; zeros if none does."""
+    line = tested @ _regress(vector, tested, tested[:, :0])[0]
+    spread, step = line.var(0), np.zeros(vector.shape[1])
+    if (spread > _CLOSELY**2 * vector.var(0)).any():
+        if line.mean(1).var() > _ALIKE * spread.mean():
+            step[:] = vector.std(0).mean()
+        elif spread.max() > _ALIKE * spread.sum():
+            step[spread.argmax()] = vector[:, spread.argmax()].std()
+    return step
 
 
 def _is_in_one_tail(deviances: Floats, distances: Floats) -> bool:

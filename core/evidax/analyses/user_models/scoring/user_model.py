@@ -1,6 +1,7 @@
 """A user's NumPyro model with its data."""
 
 import functools
+import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from narwhals.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 
 from evidax.analyses.user_models.kernels.sites import (
@@ -49,6 +51,10 @@ class BoundModel:
         if kwargs is None and data is not None:
             message = "must be a dict, a tuple or a data frame of the model's arguments"
             raise ArgumentError("data", message)
+        if kwargs and is_into_dataframe(data):  # a frame has identifiers and notes too
+            taken = inspect.signature(model).parameters
+            if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
+                kwargs = {name: column for name, column in kwargs.items() if name in taken}
         self.name = getattr(model, "__name__", type(model).__name__)
         self._columns, self.shape = ({}, ()) if datasets is None else _stacked(datasets)
         if twice := (kwargs or {}).keys() & self._columns.keys():
