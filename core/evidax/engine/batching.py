@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from evidax.numerics.promotion import standard_promotion
+
 # Batch sizes for kernels that take nanoseconds a row. Heavier kernels choose smaller ones.
 SIZES = (64, 2048, 65536)
 # Up to this many calls at one size are cheaper than padding to the next size.
@@ -45,7 +47,7 @@ def batched(
 
         @functools.wraps(function, assigned=("__name__", "__qualname__"), updated=())
         def unpacked(batch: Any, /, **settings: Any) -> Any:
-            return function(*batch, **settings)
+            return standard_promotion(function)(*batch, **settings)
 
         compiled = jax.jit(unpacked, static_argnames=static, compiler_options=_COMPILER_OPTIONS)
 

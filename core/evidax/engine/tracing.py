@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 
+from evidax.numerics.promotion import standard_promotion
 from evidax.spec.analysis import Analysis
 from evidax.spec.columns import without_masks
 from evidax.spec.matching import matched
@@ -29,6 +30,7 @@ def as_plain(
     return {name: without_masks(v) for name, v in matched(analysis, options, values)[0].items()}
 
 
+@standard_promotion
 def guarded(
     function: Callable[..., T], analysis: Analysis[Any], options: Options, values: Mapping[str, Any]
 ) -> T:

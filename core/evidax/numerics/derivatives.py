@@ -9,6 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
 
+from evidax.numerics.promotion import standard_promotion
+
 T = TypeVar("T")
 
 
@@ -59,5 +61,5 @@ def rowwise(function: Callable[..., T]) -> Callable[..., T]:
         )
         return pairs[0][0], total
 
-    wrapped.defjvp(rule, symbolic_zeros=True)
+    wrapped.defjvp(standard_promotion(rule), symbolic_zeros=True)
     return wrapped

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
+from evidax.numerics.promotion import standard_promotion
+
 Elementwise = Callable[..., Array]
 
 # The slow rule takes this share of the rows at a time. Typical gaps fit in one turn.
@@ -22,6 +24,7 @@ def with_shortcut(general: Elementwise, quick: Elementwise) -> Elementwise:
     may close over a traced value.
     """
 
+    @standard_promotion
     def by_either_rule(*columns: Array) -> Array:
         rows = [column.ravel() for column in columns]
         return _fill_gaps(quick(*rows), general, rows).reshape(columns[0].shape)
@@ -46,7 +49,7 @@ def with_shortcut(general: Elementwise, quick: Elementwise) -> Elementwise:
         )
         return function(*columns), change
 
-    function.defjvp(rule, symbolic_zeros=True)
+    function.defjvp(standard_promotion(rule), symbolic_zeros=True)
     return function
 
 

@@ -50,15 +50,16 @@ def regression(
     Entries past the number of `predictors` are padding.
     """
     projections, residual_ss, n, scale = as_floats(projections, residual_ss, n, scale)
-    used = jnp.arange(len(projections)) < (len(projections) if predictors is None else predictors)
-    residual_df = n - 1 - used.sum()
+    (count,) = as_floats(len(projections) if predictors is None else predictors)
+    used = jnp.arange(len(projections), dtype=float) < count
+    residual_df = n - 1 - used.sum(dtype=float)
     unit = jnp.sqrt(residual_ss / residual_df)
     observed = jnp.where(used, projections / unit, 0)
     g = variance_ratio(jnp.sqrt(n) * scale, (observed**2 + 1).mean(where=used))
 
     squares = residual_df + observed @ observed / (1 + g)
     sigma = residual_sd(residual_df, jnp.sqrt(squares / (n - 1)), curvature=2 * (n - 1))
-    numpyro.deterministic("coordinates", unit * _effects(observed, 1.0 * used, g, sigma))
+    numpyro.deterministic("coordinates", unit * _effects(observed, used.astype(float), g, sigma))
 
 
 def variance_ratio(scale: Array, observed: Array, df: Array | float = 1.0) -> Array:
