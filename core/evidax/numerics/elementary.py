@@ -62,5 +62,5 @@ def _log_shifted(x: Array, shift: float) -> Array:
     k = (lax.bitcast_convert_type(argument, jnp.int64) - _SQRT_HALF_BITS) >> _MANTISSA_BITS
     halving = lax.bitcast_convert_type(_ONE_BITS - (k << _MANTISSA_BITS), jnp.float64)
     f = x * halving + (shift * halving - 1)  # exact at k = 0, so a tiny x keeps its digits
-    value = k.astype(jnp.int32).astype(x.dtype) * math.log(2) + f * polynomial(_LOG1P_OVER_F, f)
+    value = k.astype(jnp.int32).astype(jnp.float64) * math.log(2) + f * polynomial(_LOG1P_OVER_F, f)
     return jnp.where((argument >= 1e-307) & (argument <= 1e307), value, jnp.nan)
