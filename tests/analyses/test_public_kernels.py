@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import stats
 
 import evidax
 from evidax import analyses, kernels, models
@@ -142,4 +141,5 @@ def test_a_model_has_the_same_density_and_gradient_as_under_the_default_rules(na
 
 
 def test_the_librarys_calls_work_too():
-    assert evidax.lr_normal(2, 24, 1).probability_below == pytest.approx(1 - 2 * stats.t.sf(2, 24))
+    (args, settings), field, value, tolerance = known_calls("lr_binomial")[-1]
+    assert abs(getattr(evidax.lr_binomial(*args, **settings), field) - value) <= tolerance

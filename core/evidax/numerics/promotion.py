@@ -14,4 +14,5 @@ def standard_promotion(function: F) -> F:
     JAX may trace a custom derivative or batching rule after the call has returned, under the
     user's settings again. So a rule that leads back into the formulas needs this too.
     """
-    return jax.numpy_dtype_promotion("standard")(jax.numpy_rank_promotion("allow")(function))
+    both: F = jax.numpy_dtype_promotion("standard")(jax.numpy_rank_promotion("allow")(function))
+    return both
