@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from evidax.engine import xla
 from evidax.numerics.promotion import standard_promotion
 
 # Batch sizes for kernels that take nanoseconds a row. Heavier kernels choose smaller ones.
@@ -21,8 +22,6 @@ _LARGEST_STACKED = 2048
 _FLOAT = np.dtype(np.float64)
 # A GPU needs batches this many times larger than the largest that suit a CPU's cache.
 _GPU_WIDENING = 16
-# XLA stops at 256-bit vectors unless asked. Where there are no wider ones this does nothing.
-_COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 
 
 def widening() -> int:
@@ -49,7 +48,7 @@ def batched(
         def unpacked(batch: Any, /, **settings: Any) -> Any:
             return standard_promotion(function)(*batch, **settings)
 
-        compiled = jax.jit(unpacked, static_argnames=static, compiler_options=_COMPILER_OPTIONS)
+        compiled = jax.jit(unpacked, static_argnames=static, compiler_options=xla.wide_vectors())
 
         @functools.wraps(function)
         def call(*columns: NDArray[Any], **settings: Any) -> Any:

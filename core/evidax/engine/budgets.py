@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 from jax import Array
-from numpy.typing import NDArray
 
 from evidax.engine.batching import batched
-from evidax.engine.slopes import at_scale
-from evidax.spec.columns import Floats
+from evidax.engine.slopes import at_scale, value_of
+from evidax.spec.columns import Floats, Indices
 
 # The first serves nine typical studies in ten.
 _BUDGETS = (28.0, 64.0, 256.0, math.inf)
@@ -20,31 +20,41 @@ SIZES = (64, 512, 8192)
 
 def budgeted(
     log_bayes_factor: Callable[..., Array], sizes: tuple[int, ...] = SIZES
-) -> Callable[..., NDArray[Any]]:
+) -> Callable[..., Any]:
     """Make `log_bayes_factor(*columns, scale, budget)` a NumPy function of `*columns, scale`.
 
-    With `gradient=True` the derivative in the scale is the result's imaginary part.
+    With `gradient=True` the result is `Sloped`.
     """
 
     @batched(sizes, shared=("budget",))
-    def one_round(*columns: Array, budget: Array, gradient: bool) -> Array:
+    def one_round(*columns: Array, budget: Array, gradient: bool) -> Any:
         *data, scale = columns
         return at_scale(lambda scale: log_bayes_factor(*data, scale, budget), scale, gradient)
 
-    def all_rounds(*columns: Floats, gradient: bool) -> NDArray[Any]:
-        scores: NDArray[Any] = one_round(*columns, budget=_BUDGETS[0], gradient=gradient)
-        for budget in _BUDGETS[1:]:
-            scores = completed(scores, one_round, columns, budget=budget, gradient=gradient)
-        return scores
+    def all_rounds(*columns: Floats, gradient: bool, budgets: Sequence[float] = _BUDGETS) -> Any:
+        scores = one_round(*columns, budget=budgets[0], gradient=gradient)
+        if len(budgets) == 1:
+            return scores
+        return completed(scores, all_rounds, columns, gradient=gradient, budgets=budgets[1:])
 
     return all_rounds
 
 
 def completed(
-    scores: NDArray[Any], rule: Callable[..., Any], columns: Sequence[Floats], **settings: Any
-) -> NDArray[Any]:
+    scores: Any, rule: Callable[..., Any], columns: Sequence[Floats], **settings: Any
+) -> Any:
     """The scores, with `rule(*columns, **settings)` in the rows where they are NaN."""
-    if (left := np.isnan(scores.real).nonzero()[0]).size:
-        scores = scores.copy()
-        scores[left] = rule(*(column[left] for column in columns), **settings)
-    return scores
+    if not (left := np.isnan(value_of(scores)).nonzero()[0]).size:
+        return scores
+    return with_rows(scores, left, rule(*(column[left] for column in columns), **settings))
+
+
+def with_rows(scores: Any, rows: Indices, others: Any) -> Any:
+    """A copy of the scores, with the others in those rows."""
+
+    def replaced(own: Floats, other: Floats) -> Floats:
+        own = own.copy()
+        own[rows] = other
+        return own
+
+    return jax.tree.map(replaced, scores, others)

@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import numpy as np
 
-# With these fusions, jax 0.10.2 on CPU can miscompile a broadcast followed by a sum, which is
-# what a likelihood mapped over draws or chains comes to.
-_WITHOUT_YNN_FUSION = {"xla_cpu_experimental_ynn_fusion_type": ""}
+from evidax.engine import xla
+from evidax.numerics.promotion import standard_promotion
+
 # NumPyro keeps one stack of handlers for the whole process, so models that ran at once would
 # see each other's sites. Compiled code needs no lock.
 ONE_MODEL_AT_A_TIME = threading.RLock()
@@ -20,9 +20,9 @@ ONE_MODEL_AT_A_TIME = threading.RLock()
 def cautious_jit(function: Callable[..., Any]) -> Any:
     def traced_alone(*arguments: Any) -> Any:
         with ONE_MODEL_AT_A_TIME:
-            return function(*arguments)
+            return standard_promotion(function)(*arguments)
 
-    return jax.jit(traced_alone, compiler_options=_options())
+    return jax.jit(traced_alone, compiler_options=xla.without_ynn_fusion())
 
 
 def with_own_arrays(model: Callable[..., object]) -> Callable[..., object]:
@@ -53,12 +53,3 @@ def _cell(cell: CellType) -> CellType:
     except ValueError:  # the variable has no value yet
         return cell
     return CellType(cell.cell_contents.view()) if is_array else cell
-
-
-@functools.cache
-def _options() -> dict[str, str] | None:
-    try:
-        jax.jit(lambda: 0, compiler_options=_WITHOUT_YNN_FUSION).lower().compile()
-    except jax.errors.JaxRuntimeError:  # the option is experimental, and may be gone
-        return None
-    return _WITHOUT_YNN_FUSION

@@ -8,15 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 from numpy.typing import NDArray
 
+from evidax.engine import xla
 from evidax.engine.batching import batched, widening
 
 _ROWS_IN_TURN = (256,)  # the loop stops at the last real row, so one size serves every batch
 _ROWS_ABREAST = (16, 1024, 8192)
-# The attribute is XLA's own and undocumented, so it goes only to versions that the tests have met.
-_CAN_JOIN_KERNELS = jax.__version_info__ < (0, 13)
 
 
 def runs_abreast() -> bool:
@@ -37,7 +35,7 @@ def each_study(function: Callable[..., Any]) -> Callable[..., Any]:
         return jax.vmap(functools.partial(one, **settings))(*columns)
 
     @batched(_ROWS_IN_TURN, shared=("settings",))
-    @_as_one_kernel
+    @xla.as_one_kernel
     def in_turn(row: Array, *columns: Array, settings: dict[str, Any]) -> Any:
         def study(i: Any) -> Any:
             return one(*(column[i] for column in columns), **settings)
@@ -56,19 +54,3 @@ def each_study(function: Callable[..., Any]) -> Callable[..., Any]:
         return in_turn(np.arange(len(columns[0])), *columns, settings=settings)
 
     return call
-
-
-def _as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Have XLA compile a function, loops and all, as a single CPU kernel.
-
-    Otherwise each fused loop is compiled and launched apart, which on arrays as small as one
-    study's takes over twice as long to compile and to run.
-    """
-
-    def joined(*columns: Array, settings: dict[str, Any]) -> Any:
-        results = jax.jit(function)(*columns, settings=settings)
-        if not _CAN_JOIN_KERNELS:
-            return results
-        return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
-
-    return joined

@@ -1,6 +1,7 @@
 """Tests of a proportion or a correlation on NumPy rows: intervals, posteriors and `other_way`."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from jax import Array
@@ -53,7 +54,7 @@ def score(
 @batched(SIZES, shared=("regions", "side"))
 def _of_regions(
     *rows: Array, model: Callable[..., BoundedModel], regions: Array, side: Array, gradient: bool
-) -> Array:
+) -> Any:
     *data, last = rows
     return at_scale(lambda last: model(*data, last).log_bayes_factor(regions, side), last, gradient)
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from jax import Array
-from numpy.typing import NDArray
 
 from evidax.analyses.bounded import scoring as bounded
 from evidax.analyses.linear.kernels import anova as one_way
@@ -46,25 +45,24 @@ def score_anova(columns: Columns, options: GradientOptions) -> Scores:
     balanced = anova_spec.count_groups(ns != ns[:, :1]) == 0
     if balanced.all():
         return Scores(as_fields(_balanced(*rows, gradient=gradient)))
-    scores = np.empty(len(ns), complex if gradient else float)
-    for some, rule in ((balanced, _balanced), (~balanced, _unbalanced)):
-        if some.any():
-            scores[some] = rule(*(column[some] for column in rows), gradient=gradient)
-    return Scores(as_fields(scores))
+    places = np.flatnonzero(balanced), np.flatnonzero(~balanced)
+    parts = [
+        as_fields(rule(*(column[some] for column in rows), gradient=gradient))
+        for some, rule in zip(places, (_balanced, _unbalanced), strict=True)
+        if some.size
+    ]
+    order = np.argsort(np.concatenate(places), kind="stable")
+    return Scores({name: np.concatenate([p[name] for p in parts])[order] for name in parts[0]})
 
 
-def _balanced(
-    means: Floats, sds: Floats, ns: Floats, scale: Floats, *, gradient: bool
-) -> NDArray[Any]:
+def _balanced(means: Floats, sds: Floats, ns: Floats, scale: Floats, *, gradient: bool) -> Any:
     groups, n = np.full(len(ns), float(ns.shape[1])), ns[:, 0]
     by_group = np.subtract(means.T, means[:, 0], order="C")  # so that NumPy's loops are long
     f = n * groups * by_group.var(0, ddof=1) / np.einsum("ij,ij->i", sds, sds)
     return score_balanced(f, groups, n, scale, gradient=gradient)
 
 
-def _unbalanced(
-    means: Floats, sds: Floats, ns: Floats, scale: Floats, *, gradient: bool
-) -> NDArray[Any]:
+def _unbalanced(means: Floats, sds: Floats, ns: Floats, scale: Floats, *, gradient: bool) -> Any:
     missing = next(width for width in _WIDTHS if width >= ns.shape[1]) - ns.shape[1]
     padded = (np.pad(column, ((0, 0), (0, missing))) for column in (means, sds, ns))
     return _score_padded(*padded, scale, gradient=gradient)
@@ -106,5 +104,5 @@ def _against_point(rows: Sequence[Floats], sign: int, gradient: bool) -> dict[st
 
 
 @batched()
-def _quick(r: Array, n: Array, scale: Array, *, gradient: bool) -> Array:
+def _quick(r: Array, n: Array, scale: Array, *, gradient: bool) -> Any:
     return at_scale(lambda scale: correlation_quick.two_sided(r, n, scale), scale, gradient)

@@ -1,23 +1,20 @@
 """The two-sided correlation test for typical studies, as a short series of positive terms.
 
-In the notation of `pearson`, with b = a + ½ and c = b + M,
+In the notation of `correlation`, with b = a + ½ and c = b + M,
 
     B10 = G(a)/G(a + M) · (1 − r²)^(b − M) · ₂F₁(b, b; c; r²),      G(x) = Γ(x + ½)/Γ(x).
 
 The series is short where n is large or r is small.
 """
 
-import math
-
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from evidax.numerics.elementary import log, log1p, polynomial
+from evidax.numerics.elementary import log, log1p
+from evidax.numerics.gamma import half_step
 
 _TERMS = 32
 _TOLERANCE = 1e-14  # of the series; its derivative in a narrow prior's scale loses eight digits
-# log G(x) − log √x, in odd powers of 1/x. It is good to 4e-14 from `_SHIFT` on.
-_ASYMPTOTIC, _SHIFT = [-1 / 8, 1 / 192, -1 / 640, 17 / 14336, -31 / 18432], 10
 
 
 def two_sided(r: Array, n: Array, scale: Array) -> Array:
@@ -35,15 +32,7 @@ def two_sided(r: Array, n: Array, scale: Array) -> Array:
 
     # Near 1, 1 − r² keeps its digits only as a product.
     log_unexplained = -log1p(z / ((1 - r) * (1 + r)))
-    (prior, prior_rest), (posterior, posterior_rest) = _half_step(a), _half_step(a + m)
+    (prior, prior_rest), (posterior, posterior_rest) = half_step(a), half_step(a + m)
     series = log(total / denominator * prior / posterior) + prior_rest - posterior_rest
     value = series + (b - m) * log_unexplained
     return jnp.where(converged, value, jnp.nan)
-
-
-def _half_step(x: Array) -> tuple[Array, Array]:
-    """G(x) as the first of these times the exponential of the second."""
-    root = lax.rsqrt(x + _SHIFT)
-    over = math.prod((x + j for j in range(1, _SHIFT)), start=x)
-    under = math.prod((x + (j + 0.5) for j in range(_SHIFT)), start=root)
-    return over / under, root**2 * polynomial(_ASYMPTOTIC, root**4)

@@ -1,6 +1,6 @@
 """Model-averaged meta-analysis under a trace, for the models of `four_models`.
 
-At each τ, `pooled` reduces the studies to one normal estimate and `normal_mean` integrates d out.
+At each τ, `pool` reduces the studies to one normal estimate and `normal_mean` integrates d out.
 `heterogeneity` has the nodes for τ.
 """
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from scipy.special import expit, ndtri, sici
 
 from evidax.analyses.meta.kernels import normal_mean, prediction
@@ -17,6 +17,7 @@ from evidax.analyses.meta.scoring.nodes import TILE, MetaModel, evaluate
 from evidax.analyses.meta.scoring.sets import StudySets
 from evidax.engine.batching import batched
 from evidax.engine.ragged import RaggedStudies, ragged
+from evidax.engine.slopes import Sloped, slope_of, value_of
 from evidax.numerics.moments import Moments
 from evidax.numerics.quantiles import Distribution, quantiles
 from evidax.numerics.runs import Runs
@@ -104,9 +105,12 @@ def effect_quantiles(
     def of_effect(x: Floats, sets: Indices) -> tuple[Floats, Floats]:
         row, parts = _parts_of(sets, sizes)
         given = posterior.given.take(parts, 0)
-        both = _tail_and_density(x[row], tau[parts], given, form=form, is_cut_sum=is_cut_sum)
-        total = np.add.reduceat(both * weight[parts], sizes[sets].cumsum() - sizes[sets])
-        return 1 - total.real, total.imag
+        both = _tail(x[row], tau[parts], given, form=form, is_cut_sum=is_cut_sum)
+        firsts = sizes[sets].cumsum() - sizes[sets]
+        tail, slope = (
+            np.add.reduceat(of(both) * weight[parts], firsts) for of in (value_of, slope_of)
+        )
+        return 1 - tail, -slope
 
     # By Markov's inequality, a quantile is within this many spreads, or if positive, means.
     reach = 2 / min(min(levels), 1 - max(levels))
@@ -187,10 +191,10 @@ def shrunken_effects(posterior: Mixture, studies: RaggedStudies) -> tuple[Floats
 
 
 @batched(_NODE_BATCHES)
-def _tail_and_density(x: Array, tau: Array, given: Array, *, form: Form, is_cut_sum: bool) -> Array:
-    """Of d + τe at x. As one complex number they come from one loop."""
+def _tail(x: Array, tau: Array, given: Array, *, form: Form, is_cut_sum: bool) -> Sloped:
+    """Pr[d + τe > x], and its slope in x."""
 
-    def add(total: Array, weight: Array, z: Array, sd: Array) -> Array:
+    def add(total: Sloped, weight: Array, z: Array, sd: Array) -> Sloped:
         per_sd = 1 / sd
         if not form.is_positive:
             tail, density = prediction.uncut(x * per_sd, z, tau * per_sd)
@@ -198,9 +202,11 @@ def _tail_and_density(x: Array, tau: Array, given: Array, *, form: Form, is_cut_
             tail, density = prediction.cut_sum(x * per_sd, z, tau * per_sd)
         else:
             tail, density = prediction.cut(x * per_sd, z)
-        return total + lax.complex(weight * tail, weight * density * per_sd)
+        return total + Sloped.of(weight * tail, -weight * density * per_sd)
 
-    return normal_mean.fold_posterior(add, jnp.zeros(x.shape, complex), *given.T, form=form)
+    return normal_mean.fold_posterior(
+        add, Sloped.of(*jnp.zeros((2, *x.shape))), *given.T, form=form
+    )
 
 
 @batched(_NODE_BATCHES)

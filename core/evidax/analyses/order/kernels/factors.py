@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from evidax.analyses.order.kernels.designs import LinearDesign
 from evidax.analyses.order.kernels.linear_model import LinearModel
 from evidax.analyses.order.kernels.probability import Probability
+from evidax.engine.slopes import value_of
 from evidax.numerics.quasi_random import row_key
 from evidax.spec.hypotheses.cones import MOST_ROWS_IN_CLOSED_FORM, log_orthant_probability
 from evidax.spec.hypotheses.restrictions import Restriction, Subspace
@@ -23,7 +24,7 @@ _SHARED_PRIOR_TOLERANCE = 0.25  # the error of a prior that all studies share do
 
 
 class ConeIntegrals(NamedTuple):
-    """`g_grid`'s and `order_probability`'s functions, over studies."""
+    """`g_grid`'s and `probability`'s functions, over studies."""
 
     log_bayes_factor: Callable[[LinearModel, Any], Any]
     log_sides: Callable[[LinearModel, Any, Any], Any]
@@ -46,9 +47,9 @@ class OrderStudies:
             return self._exactly(0.0)
         model, rows = self.fit(restriction.subspace)[0], self.rows_on_effects(restriction)
         if len(restriction.rows) == 1:
-            inside, outside = self.integrals.log_sides(model, rows[:, 0], self.scale).T
+            sides = self.integrals.log_sides(model, rows[:, 0], self.scale)
             no_error = self.xp.zeros_like(self.scale)
-            return Probability(inside, outside, no_error, no_error)
+            return Probability(sides[:, 0], sides[:, 1], no_error, no_error)
         # With the same draws, mirrored hypotheses would err together, and their sum by more.
         key = self.design.key ^ row_key(0, restriction.rows.reshape(1, -1))
         return self.integrals.many_rows(model, rows, self.scale, key, self._allowed(restriction))
@@ -67,7 +68,7 @@ class OrderStudies:
         no_data, ones = xp.zeros((len(rows), rows.shape[-1])), xp.ones(len(rows))
         model = LinearModel(no_data, no_data, _PRIOR_DF * ones)
         found = self.integrals.many_rows(model, rows, ones, key, tolerance)
-        return Probability(*(field.real + xp.zeros_like(self.scale) for field in found))
+        return Probability(*(value_of(field) + xp.zeros_like(self.scale) for field in found))
 
     def fields(
         self, restriction: Restriction, encompassing: Subspace, posterior: Probability

@@ -1,21 +1,21 @@
 """The integrals of the order tests on NumPy rows, padded to a few shapes.
 
-Each logarithm comes back as a complex number, whose imaginary part is its derivative in the
-scale. Sums and differences of logarithms then carry their derivatives along.
+Each logarithm is `Sloped`, so that sums and differences carry their derivatives in the scale.
 """
 
 import functools
 from typing import Any
 
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from evidax.analyses.order.kernels import designs, g_grid
 from evidax.analyses.order.kernels import probability as order_probability
 from evidax.analyses.order.kernels.factors import ConeIntegrals
 from evidax.analyses.order.kernels.linear_model import LinearModel
 from evidax.analyses.order.kernels.probability import Probability
-from evidax.engine.slopes import at_scale
+from evidax.engine.budgets import with_rows
+from evidax.engine.slopes import Sloped, at_scale, value_of
 from evidax.engine.study_loop import each_study, runs_abreast
 from evidax.numerics.derivatives import value_and_slope
 from evidax.spec.columns import Floats
@@ -52,14 +52,13 @@ def many_rows(
     rows = _padded(_padded(rows, _EFFECTS).mT, _ROWS).mT
     columns = (*_padded_model(model), rows, scale, key)
     simulate = functools.partial(_many_rows, tolerance=float(tolerance))
-    found = Probability(*map(np.array, simulate(*columns, thorough=not runs_abreast())))
+    found: Probability = simulate(*columns, thorough=not runs_abreast())
     if runs_abreast() and (hard := np.flatnonzero(np.isnan(found.outside_error))).size:
         # A batch takes as long as its slowest study, so like goes with like.
-        is_likely = ~(found.log_inside.real[hard] < np.log(0.5))
+        is_likely = ~(value_of(found.log_inside)[hard] < np.log(0.5))
         hard = hard[np.lexsort((found.inside_error[hard], is_likely))]
         again = simulate(*(column[hard] for column in columns), thorough=True)
-        for field, values in zip(found, again, strict=True):
-            field[hard] = values
+        found = with_rows(found, hard, again)
     return found
 
 
@@ -67,13 +66,13 @@ INTEGRALS = ConeIntegrals(log_bayes_factor, log_sides, many_rows)
 
 
 @each_study
-def _log_bayes_factor(precisions: Array, effects: Array, df: Array, scale: Array) -> Array:
+def _log_bayes_factor(precisions: Array, effects: Array, df: Array, scale: Array) -> Any:
     model = LinearModel(precisions, effects, df)
     return at_scale(lambda r: g_grid.log_bayes_factor(model, r), scale)
 
 
 @each_study
-def _log_sides(precisions: Array, effects: Array, df: Array, row: Array, scale: Array) -> Array:
+def _log_sides(precisions: Array, effects: Array, df: Array, row: Array, scale: Array) -> Any:
     model = LinearModel(precisions, effects, df)
     return at_scale(lambda r: g_grid.log_sides(model, row, r), scale)
 
@@ -95,8 +94,8 @@ def _many_rows(
         lambda r: order_probability.probability(model, rows, r, key, tolerance, thorough), scale
     )
     return value._replace(
-        log_inside=lax.complex(value.log_inside, slope.log_inside),
-        log_outside=lax.complex(value.log_outside, slope.log_outside),
+        log_inside=Sloped.of(value.log_inside, slope.log_inside),
+        log_outside=Sloped.of(value.log_outside, slope.log_outside),
     )
 
 

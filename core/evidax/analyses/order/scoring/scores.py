@@ -12,6 +12,7 @@ from evidax.analyses.order.scoring.integrals import INTEGRALS
 from evidax.analyses.order.scoring.sampled import Events
 from evidax.analyses.order.spec.shared import IMPRECISE, OrderOptions, OrderResult
 from evidax.engine.screening import first_causes
+from evidax.engine.slopes import slope_of, value_of
 from evidax.sampling.counting import Counted
 from evidax.spec import sampling
 from evidax.spec.columns import Floats, Mask
@@ -53,25 +54,25 @@ def score_restrictions(
         studies.fields(restriction, restrictions.encompassing, probability)
         for restriction, probability in zip(restrictions.each, posterior.each, strict=True)
     ]
-    fields = {name: np.stack([one[name] for one in each], axis=-1) for name in each[0]}
+    fields = {name: np.stack([value_of(one[name]) for one in each], -1) for name in each[0]}
     faults = {**void, **posterior.faults}
     is_void = np.any([np.zeros(len(scale), bool), *void.values()], axis=0)
     if options.method == "integrate":
-        failed = ~np.isfinite(fields["log_bf_r0"].real + fields["log_bf_rc"].real).all(-1)
+        failed = ~np.isfinite(fields["log_bf_r0"] + fields["log_bf_rc"]).all(-1)
         is_void |= failed
         imprecise = ~is_within(fields, options.tolerance).all(-1) | faults.get(IMPRECISE, False)
         faults = {**void, NOT_COMPUTABLE: failed, IMPRECISE: imprecise}
 
-    values = {name: field.real for name, field in fields.items()}
-    if options.gradient:
-        slopes = {f"d{name}_dscale": field.imag for name, field in fields.items()}
-        values |= {name: slope for name, slope in slopes.items() if name in OrderResult.outputs()}
+    values = dict(fields)
+    for name in fields if options.gradient else ():
+        if (slope := f"d{name}_dscale") in OrderResult.outputs():
+            values[slope] = np.stack([slope_of(one[name]) for one in each], -1)
     if len(each) == 1:
         values = {name: array[:, 0] for name, array in values.items()}
     if models:
         log_bf_ce = _log_bf_ce(studies, pieces, posterior.log_complement)
         values["model_probabilities"] = models.probabilities(
-            fields["log_bf_re"].real, fields["log_bf_e0"].real[:, 0], log_bf_ce
+            fields["log_bf_re"], fields["log_bf_e0"][:, 0], log_bf_ce
         )
     values = {name: np.where(is_void, np.nan, array.T).T for name, array in values.items()}
     return Scores(values | posterior.diagnostics, first_causes(faults))
@@ -107,10 +108,10 @@ def _counted(
         runs.append(counted)
     each = [found[r] if r in found else studies.posterior(r) for r in restrictions.each]
     faults = {cause: np.any([run.faults()[cause] for run in runs], 0) for cause in runs[0].faults()}
-    inside = [probability.log_inside for probability in each]
+    inside = [value_of(probability.log_inside) for probability in each]
     inside += [] if log_complement is None else [log_complement]
     faults[sampling.NO_HITS] = np.isnan(inside).any(0)
-    faults[sampling.ALL_HITS] = np.isnan([one.log_outside for one in each]).any(0)
+    faults[sampling.ALL_HITS] = np.isnan([value_of(one.log_outside) for one in each]).any(0)
     worst = {"r_hat": np.max, "effective_draws": np.min, "divergences": np.sum}
     diagnostics = {
         name: worst[name]([run.diagnostics[name] for run in runs], axis=0)  # type: ignore[operator]
@@ -127,7 +128,7 @@ def _events(restrictions: Sequence[Restriction], with_rest: bool) -> Events:
 
 
 def _union(pieces: Sequence[Probability]) -> tuple[Floats, Floats]:
-    logs = np.array([piece.log_inside.real for piece in pieces])
+    logs = np.array([value_of(piece.log_inside) for piece in pieces])
     return log_union(logs, np.array([piece.inside_error for piece in pieces]))
 
 

@@ -6,14 +6,13 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
-from numpy.typing import NDArray
+from jax import Array
 
 from evidax.analyses.ttests.kernels import jzs_quick
 from evidax.analyses.ttests.kernels import ttest as jzs
 from evidax.engine.batching import SIZES, batched
 from evidax.engine.budgets import completed
-from evidax.engine.slopes import as_fields, at_scale
+from evidax.engine.slopes import Sloped, as_fields, at_scale, value_of
 from evidax.spec.columns import Floats
 from evidax.spec.regions import CONCLUSIVE, LOG_CONCLUSIVE
 
@@ -27,23 +26,23 @@ def bayes_factor_fields(rows: Sequence[Floats], sign: int, gradient: bool) -> di
         return as_fields(_two_sided(rows, gradient))
     scores, rejects = _quick_one_sided(*rows, sign=float(sign), gradient=gradient)
     scores = completed(scores, _general, rows, sign=float(sign), gradient=gradient)
-    favours_null = scores.real < -LOG_CONCLUSIVE
+    favours_null = value_of(scores) < -LOG_CONCLUSIVE
     other_way = favours_null & (rejects == _YES)
     if (unsure := np.flatnonzero(favours_null & (rejects == _PERHAPS))).size:
         other_way[unsure] = _two_sided([column[unsure] for column in rows], False) > LOG_CONCLUSIVE
     return {**as_fields(scores), "other_way": other_way.astype(np.float64)}
 
 
-def _two_sided(rows: Sequence[Floats], gradient: bool) -> NDArray[Any]:
+def _two_sided(rows: Sequence[Floats], gradient: bool) -> Any:
     scores = _quick(*rows, gradient=gradient)
     return completed(scores, _general, rows, sign=None, gradient=gradient)
 
 
 def _quick_scores(
     t: Array, n1: Array, n2: Array, scale: Array, *, gradient: bool, sign: Array | None = None
-) -> Array:
+) -> Any:
     value, slope = jzs_quick.log_bayes_factor(t, n1, n2, scale, sign)
-    return lax.complex(value, slope) if gradient else value
+    return Sloped.of(value, slope) if gradient else value
 
 
 # One row is so little work that XLA does it in the calling thread, which saves waking another.
@@ -51,7 +50,7 @@ _quick = batched((1, *SIZES))(_quick_scores)
 
 
 @batched(shared=("sign",))
-def _quick_one_sided(*row: Array, sign: Array, gradient: bool) -> tuple[Array, Array]:
+def _quick_one_sided(*row: Array, sign: Array, gradient: bool) -> tuple[Any, Array]:
     lower, upper = jzs.bounds(*row)
     rejects = jnp.where(lower > CONCLUSIVE, _YES, jnp.where(upper > CONCLUSIVE, _PERHAPS, _NO))
     return _quick_scores(*row, gradient=gradient, sign=sign), rejects.astype(jnp.int8)
@@ -60,6 +59,6 @@ def _quick_one_sided(*row: Array, sign: Array, gradient: bool) -> tuple[Array, A
 @batched((64, 512, 8192), shared=("sign",))
 def _general(
     t: Array, n1: Array, n2: Array, scale: Array, *, sign: Array | None, gradient: bool
-) -> Array:
+) -> Any:
     of_scale = functools.partial(jzs.log_bayes_factor, t, n1, n2, sign=sign)
     return at_scale(of_scale, scale, gradient)

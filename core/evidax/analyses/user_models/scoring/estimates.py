@@ -11,6 +11,7 @@ from evidax.analyses.order.kernels.linear_model import LinearModel
 from evidax.analyses.order.kernels.probability import Probability
 from evidax.analyses.order.scoring.integrals import many_rows
 from evidax.analyses.user_models.scoring.user_data import by_name, numeric
+from evidax.engine.slopes import value_of
 from evidax.numerics.quasi_random import row_key
 from evidax.spec.columns import Floats
 from evidax.spec.hypotheses.restrictions import MOST_INEQUALITIES
@@ -127,4 +128,4 @@ class NormalPosterior:
         effects = np.eye(rows.shape[-1])[-1:] * _CONSTANT / math.sqrt(_DF)
         model = LinearModel(np.full_like(effects, _PRECISION), effects, np.array([_DF]))  # type: ignore[arg-type]
         found = many_rows(model, rows, np.ones(1), row_key(seed, rows.reshape(1, -1)), tolerance)
-        return Probability(*(field.real[0] for field in found))
+        return Probability(*(value_of(field)[0] for field in found))

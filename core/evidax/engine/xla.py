@@ -1,0 +1,46 @@
+"""All that we ask of XLA beyond JAX's documented interface."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+# What only buys speed goes to no version that the tests have not met.
+IS_KNOWN = jax.__version_info__ < (0, 13)
+
+
+def wide_vectors() -> dict[str, int] | None:
+    """XLA stops at 256-bit vectors unless asked. Without wider ones, this does nothing."""
+    return {"xla_cpu_prefer_vector_width": 512} if IS_KNOWN else None
+
+
+@functools.cache
+def without_ynn_fusion() -> dict[str, str] | None:
+    """With these fusions, jax 0.10.2 on CPU can miscompile a broadcast followed by a sum.
+
+    That is what a likelihood mapped over draws comes to, so any version that has them is asked.
+    """
+    options = {"xla_cpu_experimental_ynn_fusion_type": ""}
+    try:
+        jax.jit(lambda: 0, compiler_options=options).lower().compile()
+    except jax.errors.JaxRuntimeError:  # the option is experimental, and may be gone
+        return None
+    return options
+
+
+def as_one_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Have XLA compile a function of columns and `settings`, loops and all, as one CPU kernel.
+
+    Otherwise each fused loop is compiled and launched apart, which on arrays as small as one
+    study's takes over twice as long to compile and to run.
+    """
+    if not IS_KNOWN:
+        return function
+    from jax.experimental.xla_metadata import set_xla_metadata
+
+    def joined(*columns: jax.Array, settings: dict[str, Any]) -> Any:
+        results = jax.jit(function)(*columns, settings=settings)
+        return set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
+
+    return joined
