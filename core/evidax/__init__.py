@@ -3,4 +3,19 @@
 import lazy_loader
 
 # The names are listed in __init__.pyi and load on first use, so that importing is quick.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, _names, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    if name == "__version__":
+        from importlib.metadata import PackageNotFoundError, version
+
+        try:
+            return version(__name__)
+        except PackageNotFoundError:  # `inspect` and doctest probe for it in a bare source tree
+            raise AttributeError("evidax is not installed, so it has no __version__") from None
+    return _load(name)
+
+
+def __dir__() -> list[str]:
+    return [*_names(), "__version__"]

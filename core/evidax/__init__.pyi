@@ -57,3 +57,5 @@ from .spec.priors import StudentT as StudentT
 from .spec.problems import ArgumentError as ArgumentError
 from .spec.problems import StatusWarning as StatusWarning
 from .spec.results import Result as Result
+
+__version__: str
