@@ -17,6 +17,7 @@ def pooled(content, **options):
     ("content", "options", "measure"),
     [
         (csv("d,SE", EFFECT, SE), {}, "d"),
+        (csv("d,std.error", EFFECT, SE), {}, "d"),
         (csv("yi,vi", EFFECT, SE**2), {"measure": "d"}, "d"),
         (csv("d,SE,Var,Total 1,Total 2", EFFECT, SE, *[[0] * 3] * 3), {}, "d"),
         (csv("TE,seTE", EFFECT, SE), {"measure": "fisher-z"}, "fisher-z"),
@@ -46,6 +47,7 @@ def test_counts_become_log_odds_ratios_with_a_half_for_zero_cells():
 @pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
+        (csv("d,std.error", EFFECT, SE), {}, "d"),
         (csv("yi,vi", EFFECT, SE), {}, "names no measure"),
         (csv("d,yi,se", EFFECT, EFFECT, SE), {}, "'yi' and 'd'"),
         (csv("MD,se", EFFECT, SE), {"measure": "d"}, "raw mean differences"),

@@ -208,7 +208,8 @@ def _composites() -> list[tuple[str, re.Pattern[str]]]:
     effect, size = f"(?:es|effectsize)?({_EFFECT})", "(?:es|effectsize)"
     patterns = {q: f"(?:{p})(?:(?:of|for)?{effect})?|{effect}(?:{p})" for q, p in _PARTS.items()}
     patterns[""] = f"{size}({_EFFECT})|({_EFFECT}){size}"  # Effect size (g)
-    return [(quantity, re.compile(pattern)) for quantity, pattern in patterns.items()]
+    # A part alone comes first: `std_error` is not `stderr` of `or`.
+    return [(q, re.compile(pattern)) for q, pattern in (*_PARTS.items(), *patterns.items())]
 
 
 def _arms(names: Sequence[str], plain: Sequence[str]) -> Iterator[tuple[str, list[int]]]:
