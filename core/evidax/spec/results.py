@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,20 @@ from numpy.typing import NDArray
 from evidax.spec.columns import Floats, Indices, Mask
 from evidax.spec.evidence import format_from_log
 from evidax.spec.problems import OK, Cause, summarise
+
+T = TypeVar("T")
+
+
+class Exponential(Generic[T]):
+    """e to the field log_NAME. It is 0 or infinite beyond a float's range; the log is not."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._field = f"log_{name}"
+
+    def __get__(self, result: Any, owner: type) -> T:
+        log = getattr(result, self._field, None)
+        with np.errstate(over="ignore"):
+            return cast("T", self if result is None else None if log is None else np.exp(log))
 
 
 def output(doc: str, *, per_study: bool = False, has_axes: bool = False) -> Any:
@@ -107,11 +121,7 @@ class BayesFactorResult(Result):
 
     log_bf10: Floats = output("Natural log of the Bayes factor, alternative over null.")
 
-    @property
-    def bf10(self) -> Floats:
-        """The Bayes factor. It is infinite where it overflows a float; `log_bf10` never is."""
-        with np.errstate(over="ignore"):
-            return np.exp(self.log_bf10)
+    bf10 = Exponential[Floats]()
 
 
 def freeze(array: NDArray[Any]) -> Any:

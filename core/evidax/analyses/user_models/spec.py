@@ -57,7 +57,7 @@ class ModelOrderResult(OrderResult):
     )
 
     @property
-    def bf_r0(self) -> Floats:
+    def bf_r0(self) -> Floats:  # type: ignore[override]
         if "log_bf_r0" not in self.values():
             raise AttributeError("bf_r0 needs log_bf_e0")
         return super().bf_r0

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from evidax.spec.columns import Floats, Mask, to_floats
 from evidax.spec.options import Options, option
 from evidax.spec.problems import ArgumentError
-from evidax.spec.results import Result, output
+from evidax.spec.results import Exponential, Result, output
 
 Method = Literal["exact", "monte-carlo"]
 
@@ -131,11 +131,7 @@ class RatioResult(Result):
     )
     deviance_draws: Floats | None = output("Posterior draws of D, with keep_draws.", has_axes=True)
 
-    @property
-    def lr_quantiles(self) -> Floats | None:
-        """Quantiles of LR. They are 0 or infinite beyond a float's range; their logs are not."""
-        with np.errstate(over="ignore"):
-            return None if self.log_lr_quantiles is None else np.exp(self.log_lr_quantiles)
+    lr_quantiles = Exponential[Floats | None]()
 
     def axis_labels(self, name: str) -> Sequence[str] | None:
         if name in ("log_lr_quantiles", "deviance_quantiles"):

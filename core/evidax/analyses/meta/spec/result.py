@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from evidax.spec.columns import Floats, Mask
 from evidax.spec.pooling import PooledResult
 from evidax.spec.regions import OTHER_WAY
-from evidax.spec.results import Result, output
+from evidax.spec.results import Exponential, Result, output
 
 FACTORS = ("log_bf_fixed", "log_bf_random", "log_bf_effect", "log_bf_heterogeneity")
 
@@ -148,21 +146,10 @@ class MetaAnalysisResult(PooledResult, _FourModels):
         _leave_one_out("effect_upper", _AND_POSTERIOR), per_study=True
     )
 
-    @property
-    def bf_effect(self) -> Floats:
-        return _exp(self.log_bf_effect)
-
-    @property
-    def bf_heterogeneity(self) -> Floats:
-        return _exp(self.log_bf_heterogeneity)
-
-    @property
-    def bf_fixed(self) -> Floats:
-        return _exp(self.log_bf_fixed)
-
-    @property
-    def bf_random(self) -> Floats:
-        return _exp(self.log_bf_random)
+    bf_effect = Exponential[Floats]()
+    bf_heterogeneity = Exponential[Floats]()
+    bf_fixed = Exponential[Floats]()
+    bf_random = Exponential[Floats]()
 
     def remarks(self) -> dict[str, Mask]:
         estimates = self.studies if self.clusters is None else self.clusters
@@ -172,9 +159,3 @@ class MetaAnalysisResult(PooledResult, _FourModels):
             absorbed = "It also counts as heterogeneity here; judge that by a two-sided test."
             remarks[f"{OTHER_WAY} {absorbed}"] = self.other_way == 1
         return remarks
-
-
-def _exp(log_bf: Floats) -> Floats:
-    """A Bayes factor. It is infinite where it overflows a float; its log never is."""
-    with np.errstate(over="ignore"):
-        return np.exp(log_bf)

@@ -14,7 +14,7 @@ from evidax.spec.jobs import Job, KnownAnswer, make_job
 from evidax.spec.options import Options, option
 from evidax.spec.problems import ArgumentError, Cause
 from evidax.spec.regions import LOG_CONCLUSIVE
-from evidax.spec.results import Result, output
+from evidax.spec.results import Exponential, Result, output
 
 Measure = Literal["bf", "log-bf", "bic", "aic", "dic"]
 Rule = Literal["probability", "p-value", "one-sided-p"]
@@ -167,11 +167,7 @@ class RestrictResult(Result):
         "The corrected BIC, AIC or DIC difference; positive favours the restricted model."
     )
 
-    @property
-    def bf_r0(self) -> Floats | None:
-        """The Bayes factor. It is infinite where it overflows a float; `log_bf_r0` never is."""
-        with np.errstate(over="ignore"):
-            return None if self.log_bf_r0 is None else np.exp(self.log_bf_r0)
+    bf_r0 = Exponential[Floats | None]()
 
     def remarks(self) -> dict[str, Mask]:
         remarks, scored = {}, np.asarray(self.ok)

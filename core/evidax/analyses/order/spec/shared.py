@@ -14,7 +14,7 @@ from evidax.spec.hypotheses.restrictions import Restriction, Restrictions
 from evidax.spec.options import option
 from evidax.spec.problems import ArgumentError, Cause
 from evidax.spec.regions import LOG_CONCLUSIVE
-from evidax.spec.results import Result, output
+from evidax.spec.results import Exponential, Result, output
 from evidax.spec.sampling import Diagnostics, SamplerOptions, sampling_cost
 
 Method = Literal["integrate", "nuts"]
@@ -187,11 +187,10 @@ class _OrderFields(Result):
 class OrderResult(Diagnostics, _OrderFields):
     """Fields have the studies' shape; several hypotheses add a last axis, in their order."""
 
-    @property
-    def bf_r0(self) -> Floats:
-        """The Bayes factor against the null. It is infinite where it overflows a float."""
-        with np.errstate(over="ignore"):
-            return np.exp(self.log_bf_r0)
+    bf_r0 = Exponential[Floats]()
+    bf_re = Exponential[Floats]()
+    bf_e0 = Exponential[Floats]()
+    bf_rc = Exponential[Floats]()
 
     @property
     def hypotheses(self) -> tuple[str, ...]:

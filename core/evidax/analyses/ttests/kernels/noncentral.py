@@ -8,7 +8,7 @@ The log of each factor is concave in δ, and neither cancels the other however l
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,11 +27,10 @@ class TDesign(NamedTuple):
     df: Array  # ν
 
 
-def design(n1: Any, n2: Any) -> TDesign:
+def design(n1: Array, n2: Array) -> TDesign:
     """One sample or pairs where n2 is 0, and two independent groups elsewhere."""
     two = n2 > 0
-    where = two.__array_namespace__().where  # NumPy's rows come here too
-    return TDesign(where(two, n1 * n2 / (n1 + n2), n1), where(two, n1 + n2 - 2, n1 - 1))
+    return TDesign(jnp.where(two, n1 * n2 / (n1 + n2), n1), jnp.where(two, n1 + n2 - 2, n1 - 1))
 
 
 class Study(NamedTuple):

@@ -21,6 +21,7 @@ from scipy.sparse.csgraph import connected_components
 from evidax.analyses.user_models.kernels.conditional import Conditional
 from evidax.analyses.user_models.kernels.marginal import POINTS, log_integrals
 from evidax.analyses.user_models.kernels.sites import pick
+from evidax.analyses.user_models.scoring import ties
 from evidax.analyses.user_models.scoring.user_model import BoundModel, over_draws
 from evidax.engine.compiling import cautious_jit
 from evidax.sampling.chains import Row, stream_seed
@@ -35,16 +36,12 @@ _TELLING_PRIOR = 0.15
 # lies on a ridge so narrow that any bend would matter. Below the second a bend does not matter,
 # and a slope that could be noise is none.
 _RIDGE, _SLIGHT = 1.0, 0.1
-_NOISE, _BATCHES = 4.0, 20  # standard errors of a slope, and the runs of draws that give them
+_NOISE = 4.0  # standard errors of a slope
 _EDGE = 30.0  # NumPyro clips a value on its support's boundary to beyond this, unconstrained
 _LARGEST_BLOCK = 200  # each draw factorises a matrix of this size several times
-# Intercepts have this correlation with θ, and one entry or a common shift makes up this much of it.
-_CLOSELY, _ALIKE = 0.5, 0.9
 _ROUNDING = 1e-10
-_LEAST_FROM_DATA = 0.1  # of the precision in a direction of φ; with less, the prior holds it fixed
 _MOST_FROM_PRIORS = 0.75  # of θ's precision, by way of the priors of φ
 _REACH = 100.0  # posterior sds, which keep an integral finite where the likelihood is flat
-_CLEARLY_BETTER, _MOST_ASTRAY = 1.0, 0.02  # a deviance, and a share of the draws
 
 
 class Deviances(NamedTuple):
@@ -95,10 +92,10 @@ class OrthogonalSection:
         counts = {name: name in model.hierarchical + random for name in model.with_priors}
         of_priors = scores - slopes_under(model.hierarchical + random, positions)[0][0]
         slopes, integrated = self._plan(tested, positions, scores, of_priors, random)
-        if _share_of_priors(tested, np.nan_to_num(of_priors) @ slopes.T) > _MOST_FROM_PRIORS:
+        if ties.share_of_priors(tested, np.nan_to_num(of_priors) @ slopes.T) > _MOST_FROM_PRIORS:
             return Deviances(np.zeros(len(draws)), np.zeros((len(draws), 2)), True, True)
         is_flat = ~model.covering(name for name in counts if counts[name])
-        tether = is_flat / (_REACH * _sd(positions))
+        tether = is_flat / (_REACH * ties.spreads(positions))
         blocks = self._blocks(integrated, positions[0], thetas[0], (row, counts))
         slopes[:, integrated & ~np.isin(np.arange(len(integrated)), blocks)] = 0
 
@@ -124,7 +121,7 @@ class OrthogonalSection:
         if is_missing.any():  # at every draw, the null is invalid; at some, no mode was found
             return Deviances(values, halves, bool(is_missing.all()))
         return Deviances(
-            values, halves, other is not None or _is_in_one_tail(values, thetas - null)
+            values, halves, other is not None or ties.is_in_one_tail(values, thetas - null)
         )
 
     def _on_free_scale(
@@ -153,18 +150,18 @@ class OrthogonalSection:
             name for name in random if name in model.hierarchical or self._bound.sites[name].is_real
         )
         scored = model.scored & ~random_effects & np.isfinite(scores).all(0)
-        slopes, errors = _regress(positions, tested, scores[:, scored])
-        precision = np.where(scored, np.nan_to_num(scores).std(0), 1 / _sd(positions))
+        slopes, errors = ties.regress(positions, tested, scores[:, scored])
+        precision = np.where(scored, np.nan_to_num(scores).std(0), 1 / ties.spreads(positions))
         is_noise, line = (np.abs(slopes) <= _NOISE * errors).all(0), tested @ slopes
         residuals = (positions - line)[:, scored]
-        slopes[:, scored] = _without_priors(slopes[:, scored], residuals, of_priors[:, scored])
+        slopes[:, scored] = ties.without_priors(slopes[:, scored], residuals, of_priors[:, scored])
         follows = (tested @ slopes).std(0) * precision
         is_held = (follows < _SLIGHT) & is_noise
         if random_effects.any():  # a shared parameter would join them all in one block
             integrated = random_effects
         else:
             curved = np.hstack([tested, (tested - tested.mean(0)) ** 2])
-            curve = curved @ _regress(positions, curved, scores[:, scored])[0]
+            curve = curved @ ties.regress(positions, curved, scores[:, scored])[0]
             bends = (curve - line).std(0) * precision > _SLIGHT
             is_held |= (apart := model.covering(model.apart))
             is_tied = (follows > _RIDGE) | (bends & model.covering(model.partners))
@@ -189,7 +186,7 @@ class OrthogonalSection:
         if any(site.role == "latent" and not site.is_real for site in sites):
             return True  # θ may be their scale
         shift = np.zeros(model.size)
-        shift[own] = _shift_of_intercepts(positions[:, own], tested)
+        shift[own] = ties.shift_of_intercepts(positions[:, own], tested)
         if not shift.any():
             return True
         # They are deviations from θ, and no intercepts, if the shift does just what θ does.
@@ -240,72 +237,3 @@ class OrthogonalSection:
         # The two hypotheses share a draw's random numbers, so most of the noise cancels.
         key = jax.random.fold_in(jax.random.wrap_key_data(stream, impl="threefry2x32"), number)
         return log_integrals(log_density, position, blocks, key)
-
-
-def _regress(positions: Floats, tested: Floats, scores: Floats) -> tuple[Floats, Floats]:
-    """The slopes of each coordinate on θ, and their standard errors.
-
-    The density's slopes in φ are uncorrelated with θ, by Stein's identity. As further predictors
-    they change nothing but the noise, of which they leave none if the posterior is normal.
-    """
-    predictors, outcomes = (a - a.mean(0) for a in (np.hstack([tested, scores]), positions))
-    units = _sd(predictors)
-    weights = np.linalg.pinv(predictors / units, rtol=1e-10) / units[:, None]
-    coefficients = weights @ outcomes
-    residuals, weights = outcomes - predictors @ coefficients, weights[: tested.shape[1]]
-    runs = np.array_split(np.arange(len(outcomes)), _BATCHES)
-    variances = sum((weights[:, run] @ residuals[run]) ** 2 for run in runs)
-    return coefficients[: tested.shape[1]], np.sqrt(variances)
-
-
-def _without_priors(slopes: Floats, residuals: Floats, of_priors: Floats) -> Floats:
-    """The likelihood's slopes from the posterior's, which the priors have flattened.
-
-    Given θ, the priors supply the share −Cov(φ, their slope) of φ's precision.
-    """
-    standard, sizes, axes = np.linalg.svd((residuals - residuals.mean(0)) / _sd(residuals), False)
-    is_real = sizes > 1e-10 * sizes.max(initial=0)
-    root = (sizes[:, None] * axes * _sd(residuals))[is_real]  # residuals = standard @ root
-    covariance = standard[:, is_real].T @ of_priors @ root.T / len(residuals)
-    from_priors, directions = np.linalg.eigh(-(covariance + covariance.T) / 2)
-    from_data = np.where(1 - from_priors > _LEAST_FROM_DATA, 1 - from_priors, 1)
-    gain = directions * (1 / from_data - 1) @ directions.T
-    return np.asarray(slopes + slopes @ np.linalg.pinv(root) @ gain @ root)
-
-
-def _share_of_priors(tested: Floats, along_ridge: Floats) -> float:
-    """How much of θ's precision, at most, comes from priors whose slope in θ is `along_ridge`."""
-    covariance = (tested - tested.mean(0)).T @ along_ridge / len(tested)
-    return float(np.linalg.eigvals(-covariance).real.max())
-
-
-def _shift_of_intercepts(vector: Floats, tested: Floats) -> Floats:
-    """A step in the one entry, or in all alike, that follows θ closely; zeros if none does."""
-    line = tested @ _regress(vector, tested, tested[:, :0])[0]
-    spread, step = line.var(0), np.zeros(vector.shape[1])
-    if (spread > _CLOSELY**2 * vector.var(0)).any():
-        if line.mean(1).var() > _ALIKE * spread.mean():
-            step[:] = vector.std(0).mean()
-        elif spread.max() > _ALIKE * spread.sum():
-            step[spread.argmax()] = vector[:, spread.argmax()].std()
-    return step
-
-
-def _is_in_one_tail(deviances: Floats, distances: Floats) -> bool:
-    """Whether the draws that clearly beat the null lie on one side of it, as they must.
-
-    Under orthogonality Pr[LR < 1] is part of one tail of θ's posterior, whatever the prior.
-    Otherwise the null fits badly because φ does not suit it, and draws on all sides beat it.
-    """
-    distances = distances / _sd(distances)
-    better = distances[deviances > _CLEARLY_BETTER]
-    if not len(better):
-        return True
-    side = np.linalg.pinv(np.atleast_2d(np.cov(distances.T)), rtol=1e-10) @ better.mean(0)
-    return bool(np.count_nonzero(better @ side < 0) <= _MOST_ASTRAY * len(deviances))
-
-
-def _sd(values: Floats) -> Floats:
-    """Of each column, or 1 for a constant one."""
-    sds = values.std(0)
-    return np.where(sds > 0, sds, 1)
