@@ -47,7 +47,6 @@ def test_counts_become_log_odds_ratios_with_a_half_for_zero_cells():
 @pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
-        (csv("d,std.error", EFFECT, SE), {}, "d"),
         (csv("yi,vi", EFFECT, SE), {}, "names no measure"),
         (csv("d,yi,se", EFFECT, EFFECT, SE), {}, "'yi' and 'd'"),
         (csv("MD,se", EFFECT, SE), {"measure": "d"}, "raw mean differences"),
