@@ -14,7 +14,7 @@ from evidax.numerics.elementary import log, polynomial
 _SHIFT = 10  # from here on, Stirling's series below reaches rounding error
 _STIRLING = [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156]
 # log Γ(x + ½) − log Γ(x) − log √x, in odd powers of 1/x. It is good to 4e-14 from `_SHIFT` on.
-_HALF_STEP = [-1 / 8, 1 / 192, -1 / 640, 17 / 14336, -31 / 18432]
+_HALF_RATIO = [-1 / 8, 1 / 192, -1 / 640, 17 / 14336, -31 / 18432]
 
 
 def stirling_error(a: Array) -> Array:
@@ -28,12 +28,12 @@ def stirling_error(a: Array) -> Array:
     return series + jnp.where(is_small, shifted - _SHIFT - log(rising), 0)
 
 
-def half_step(x: Array) -> tuple[Array, Array]:
+def half_ratio(x: Array) -> tuple[Array, Array]:
     """Γ(x + ½)/Γ(x), without a logarithm: the first of these times e to the second."""
     root = lax.rsqrt(x + _SHIFT)
     over = math.prod((x + j for j in range(1, _SHIFT)), start=x)
     under = math.prod((x + (j + 0.5) for j in range(_SHIFT)), start=root)
-    return over / under, root**2 * polynomial(_HALF_STEP, root**4)
+    return over / under, root**2 * polynomial(_HALF_RATIO, root**4)
 
 
 def log_peak(a: Array) -> Array:

@@ -1,7 +1,7 @@
 """How a table is to be read, as a plain value that can be printed, compared and pickled."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -50,6 +50,11 @@ class Decision:
     def with_columns(self, **columns: tuple[int, ...]) -> "Decision":
         merged = {**self.columns, **columns}
         return replace(self, columns={quantity: own for quantity, own in merged.items() if own})
+
+    def without(self, taken: Collection[int]) -> "Decision":
+        """With these columns taken away from whichever quantities their headers name."""
+        kept = {q: tuple(i for i in own if i not in taken) for q, own in self.columns.items()}
+        return self.with_columns(**kept)
 
     def __str__(self) -> str:
         columns = (

@@ -18,13 +18,8 @@ def decide(head: Sheet, request: Request) -> Decision:
     if not request.reading.predictors:  # a guess might take identifiers, which are numbers too
         raise TableError(f"name the predictors among {list(head.names[:60])} with --predictors")
     places = [naming.position(head.names, name) for name in request.reading.predictors]
-    columns = {
-        quantity: tuple(index for index in own if (index,) not in places)
-        for quantity, own in head.decision.columns.items()
-    }
-    decision = head.decision.with_columns(
-        **columns, **dict(zip(_predictors(request), places, strict=True))
-    )
+    others = head.decision.without([index for place in places for index in place])
+    decision = others.with_columns(**dict(zip(_predictors(request), places, strict=True)))
     if "value" not in decision.columns:
         raise head.lacks("the response, which --response names and which is no predictor")
     return replace(decision, form="wide", unit="study")

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from evidax.numerics.elementary import log, log1p
-from evidax.numerics.gamma import half_step
+from evidax.numerics.gamma import half_ratio
 
 _TERMS = 32
 _TOLERANCE = 1e-14  # of the series; its derivative in a narrow prior's scale loses eight digits
@@ -32,7 +32,7 @@ def two_sided(r: Array, n: Array, scale: Array) -> Array:
 
     # Near 1, 1 − r² keeps its digits only as a product.
     log_unexplained = -log1p(z / ((1 - r) * (1 + r)))
-    (prior, prior_rest), (posterior, posterior_rest) = half_step(a), half_step(a + m)
+    (prior, prior_rest), (posterior, posterior_rest) = half_ratio(a), half_ratio(a + m)
     series = log(total / denominator * prior / posterior) + prior_rest - posterior_rest
     value = series + (b - m) * log_unexplained
     return jnp.where(converged, value, jnp.nan)

@@ -71,8 +71,7 @@ def _check_against_p(sheet: Sheet, pools: Units, found: Effects, rows: Mask) -> 
     p = sheet.peek("p")
     z = np.abs(found.effect) / found.se
     compared = rows & sheet.kept & (p > 0.001) & (p < 1) & (z > 1)
-    count, is_far = pools.sum(compared), z > -2 * ndtri(p / 2)
-    sheet.reject(_OTHER_P, (count > 1) & (pools.sum(compared & is_far) > 0.8 * count))
+    sheet.reject(_OTHER_P, _mostly(pools, compared, z > -2 * ndtri(p / 2)))
 
 
 def _check_swap(sheet: Sheet, pools: Units, found: Effects, rows: Mask) -> None:
@@ -81,8 +80,13 @@ def _check_swap(sheet: Sheet, pools: Units, found: Effects, rows: Mask) -> None:
     usual = np.sqrt(1 / n1 + 1 / n2 + found.effect**2 / (2 * (n1 + n2)))
     compared = rows & sheet.kept & (usual < 0.6) & (found.se > 0)
     swapped = [np.abs(x / usual - 1) < _LEEWAY for x in (found.se**2, np.sqrt(found.se))]
+    sheet.reject(_SWAPPED, _mostly(pools, compared, swapped[0] | swapped[1]))
+
+
+def _mostly(pools: Units, compared: Mask, is_wrong: Mask) -> Mask:
+    """The meta-analyses in which several rows are compared, and most of those are wrong."""
     count = pools.sum(compared)
-    sheet.reject(_SWAPPED, (count > 1) & (pools.sum(compared & np.any(swapped, 0)) > 0.8 * count))
+    return (count > 1) & (pools.sum(compared & is_wrong) > measures.MOST * count)
 
 
 def _check_against_data(

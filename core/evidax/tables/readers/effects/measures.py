@@ -29,7 +29,7 @@ _WORDS = {
 }
 _RATIO_WORDS = r"^\s*(or|rr|hr|irr|peto.*|.* ratio)\s*$"
 _LEEWAY = 0.03  # of an effect, beyond rounding
-_MOST = 0.8  # of a meta-analysis's rows must agree for a pattern
+MOST = 0.8  # of a meta-analysis's rows must agree for a pattern
 
 
 def with_measure_column(head: Sheet) -> Decision:
@@ -117,7 +117,7 @@ def best_fit(
         gap = np.abs(np.abs(values) - np.abs(expected))
         compared = np.isfinite(gap) & (values != 0)
         count, code = pools.sum(compared), MEASURES.index(scale.measure)
-        fits = pools.sum(compared & (gap <= reach)) > _MOST * count
+        fits = pools.sum(compared & (gap <= reach)) > MOST * count
         error = pools.sum(compared * np.minimum(gap, reach)) / count
         error = np.where(wanted == code, -1 / (1 + error), error)
         better = fits & (error < least)

@@ -50,11 +50,7 @@ def in_columns(head: Sheet, request: Request) -> Decision | None:
     if not named or head.is_chosen("condition") or (head.has("condition") and not all(places)):
         return None
     values = tuple(index for name in named for index in naming.position(head.names, name))
-    others = {
-        quantity: tuple(index for index in own if index not in values)
-        for quantity, own in head.decision.columns.items()
-    }
-    decision = head.decision.with_columns(**others | {"value": values, "condition": ()})
+    decision = head.decision.without(values).with_columns(value=values, condition=())
     conditions = tuple(head.names[index] for index in values)
     return replace(decision, form="wide", unit="study", conditions=conditions)
 
