@@ -14,8 +14,8 @@ from tests.support import log_uniform
 
 ANALYSES, STUDIES, SAMPLED = 600, 20, (8, 13, 24, 31, 34)  # the last are numbers of models
 _FIRST_CALL = (
-    "import time, evidax.kernels; start = time.perf_counter();"
-    "evidax.robust_meta_analysis([0.3, 0.1], 0.1, measure='d'); print(time.perf_counter() - start)"
+    "import os, time, evidax.kernels; os.environ['EVIDAX_CACHE'] = 'off'; start = time.time();"
+    "evidax.robust_meta_analysis([0.3, 0.1], 0.1, measure='d'); print(time.time() - start)"
 )
 
 
