@@ -1,6 +1,6 @@
-"""Time every analysis through every way in: `python -m tests.benchmarks.matrix ttest`.
+"""Time every analysis through every interface: `python -m tests.benchmarks.matrix ttest`.
 
-Cold is the first call of a new process with nothing compiled, the import of JAX included.
+The first call is that of a new process with nothing compiled, the import of JAX included.
 """
 
 import argparse
@@ -9,7 +9,6 @@ import json
 import os
 import sys
 import tempfile
-import time
 from typing import NamedTuple
 
 from evidax import analyses
@@ -21,74 +20,69 @@ from tests.load.studies import call_with
 from tests.service.servers import Server
 
 _MOST_ROWS = 1_000_000
+_HEADERS = (
+    *("analysis", "first call", "one study, ms: arrays; frame; gRPC", "large batch"),
+    *("arrays", "frame", "gRPC", "command", "peak MB: arrays; command"),
+)
 
 
-class Cell(NamedTuple):
-    rows: int
+class Timing(NamedTuple):
     cold: float
     warm: float
     megabytes: float
-    tenth: float | None = None  # the warm seconds of a tenth of the rows
-
-    def __str__(self):
-        growth = f", {self.warm / self.tenth:.1f}× a tenth" if self.tenth else ""
-        warm = f"{self.warm * 1e3:.2g} ms" if self.warm < 0.1 else f"{self.warm:.2g} s"
-        count = f"{self.rows:,}: " if self.rows > 1000 else ""
-        return f"{count}{warm} ({self.cold:.1f} s, {self.megabytes:.0f} MB{growth})"
 
 
 def in_python(way, name, rows):
     process = run_process([sys.executable, "-m", calls.__name__, way, name, str(rows)])
-    cold, warm, tenth = json.loads(process.output)
-    return Cell(rows, cold, warm, process.megabytes, tenth)
+    return Timing(*json.loads(process.output), process.megabytes)
 
 
-def command_line(name, rows):
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["EVIDAX_CACHE"] = folder
-        arguments = command_for(name, calls.studies(name, rows), folder)
-        cold, warm = (run_process(arguments, folder) for _ in range(2))
-    return Cell(rows, cold.seconds, warm.seconds, max(cold.megabytes, warm.megabytes))
+def command_line(name, rows, folder):
+    arguments = command_for(name, calls.studies(name, rows), folder)
+    cold, warm = (run_process(arguments, folder) for _ in range(2))
+    return Timing(cold.seconds, warm.seconds, warm.megabytes)
 
 
 def over_grpc(name, sizes):
-    """One server answers all sizes, so only the first waits for it to start and check itself."""
-    start = time.perf_counter()
     with (
-        tempfile.TemporaryDirectory() as folder,
-        Server("--analyses", name, environment={"EVIDAX_CACHE": folder}) as server,
-        Client(server.address) as client,
+        Server("--analyses", name, environment={"EVIDAX_CACHE": os.environ["EVIDAX_CACHE"]}) as own,
+        Client(own.address) as client,
     ):
-        starting = time.perf_counter() - start
-        for rows in sizes:
-            call = functools.partial(
-                call_with, getattr(client, name), name, calls.studies(name, rows)
-            )
-            cold, warm = calls.cold_and_warm(call)
-            yield Cell(rows, starting + cold, warm, server.megabytes())
-            starting = 0
+        call = functools.partial(call_with, getattr(client, name), name)
+        return [
+            calls.cold_and_warm(functools.partial(call, calls.studies(name, rows)))[1]
+            for rows in sizes
+        ]
 
 
-def rows_of(name, seconds):
-    """Each way's cells for 1 study, for 1,000, and for as many as take about `seconds`."""
-    for way, other in (("library", "gRPC"), ("frame", "command line")):
-        cells = [in_python(way, name, rows) for rows in (1, 1000)]
-        each = max(cells[1].warm - cells[0].warm, 1e-6) / 1000
-        cells.append(in_python(way, name, int(float(f"{min(seconds / each, _MOST_ROWS):.1g}"))))
-        yield way, cells
-        sizes = [cell.rows for cell in cells]
-        if other == "gRPC":
-            yield other, list(over_grpc(name, sizes))
-        else:
-            yield other, [command_line(name, rows) for rows in sizes]
+def cells_of(name, seconds, folder):
+    """For one study, and for as many as take about `seconds` from arrays."""
+    one, some = (in_python("library", name, rows) for rows in (1, 1000))
+    each = max(some.warm - one.warm, 1e-6) / 1000
+    rows = int(float(f"{min(seconds / each, _MOST_ROWS):.1g}"))
+    many, command = in_python("library", name, rows), command_line(name, rows, folder)
+    frames = [in_python("frame", name, size).warm for size in (1, rows)]
+    served = over_grpc(name, (1, rows))
+    return (
+        f"`{name}`",
+        f"{one.cold:.1f} s",
+        "; ".join(_rounded(1e3 * own) for own in (one.warm, frames[0], served[0])),
+        f"{rows:,}",
+        *(f"{_rounded(own)} s" for own in (many.warm, frames[1], served[1], command.warm)),
+        f"{many.megabytes:,.0f}; {command.megabytes:,.0f}",
+    )
+
+
+def _rounded(value):
+    return f"{float(f'{value:.2g}'):g}"
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", default=list(analyses.ANALYSES))
-parser.add_argument("--seconds", type=float, default=10, help="for the largest call")
+parser.add_argument("--seconds", type=float, default=2, help="for the large batch")
 arguments = parser.parse_args()
-print("Each cell: warm (cold, peak memory).\n")
-print("| analysis | way in | 1 | 1,000 | many |\n" + "| --- " * 5 + "|")
+print("|", " | ".join(_HEADERS), "|\n" + "| --- " * len(_HEADERS) + "|")
 for name in arguments.names:
-    for way, cells in rows_of(name, arguments.seconds):
-        print(f"| {name} | {way} | {' | '.join(map(str, cells))} |", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["EVIDAX_CACHE"] = folder
+        print("|", " | ".join(cells_of(name, arguments.seconds, folder)), "|", flush=True)

@@ -1,4 +1,4 @@
-"""Time the calls of one way in. As a script, it does so in a process of their own."""
+"""Time the calls of one interface. As a script, it does so in a process of their own."""
 
 import json
 import statistics
@@ -52,6 +52,4 @@ def frame(name, rows):
 
 if __name__ == "__main__":
     way, name, rows = globals()[sys.argv[1]], sys.argv[2], int(sys.argv[3])
-    cold, warm = cold_and_warm(way(name, rows))
-    tenth = cold_and_warm(way(name, rows // 10))[1] if rows > 1000 else None
-    print(json.dumps([cold, warm, tenth]))
+    print(json.dumps(cold_and_warm(way(name, rows))))
