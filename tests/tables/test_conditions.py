@@ -120,6 +120,40 @@ def test_a_study_that_does_not_fit_its_design_is_named(content, options, status)
     assert score_file(content, **options)[0]["status"] == [status]
 
 
+def two_studies(first, second):
+    """With the same observations, under these labels."""
+    values = np.concatenate([A, B, C][: len(first)])
+    labels = np.repeat([*first, *second], 8)
+    return csv("study,condition,y", np.repeat([1, 2], len(values)), labels, np.tile(values, 2))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "analysis", "options"),
+    [
+        ("ap", "bp", "ttest", {"alternative": "greater"}),
+        ("acd", "abc", "order_test", {"hypothesis": "m2 < m1 < m3"}),
+    ],
+)
+def test_another_studys_labels_never_reverse_a_result(first, second, analysis, options):
+    content = two_studies(first, second)
+    assert score_file(content, analysis, **options)[0]["status"] == ["ok", "order_unclear"]
+    named = score_file(content, analysis, conditions=sorted({*first, *second}), **options)[0]
+    one, other = named["log_bf10" if analysis == "ttest" else "log_bf_r0"]
+    assert one == pytest.approx(other)
+
+
+@pytest.mark.parametrize(("second", "alternative"), [("bp", "two-sided"), ("pa", "greater")])
+def test_the_tables_order_holds_where_it_is_clear_or_does_not_matter(second, alternative):
+    scored = score_file(two_studies("ap", second), alternative=alternative)[0]
+    assert (scored["status"], scored["t"]) == (["ok"] * 2, pytest.approx([TWO, -TWO]))
+
+
+@pytest.mark.parametrize("measure", ["log-odds-ratio", "log-risk-ratio", "risk-difference"])
+def test_a_total_that_counts_a_trial_without_events_is_found(measure):
+    content = "events1,n1,events2,n2\n0,19,0,17\n13,47,9,48\n8,33,11,31\n21,99,20,96"
+    assert score_file(content, "meta_analysis", measure=measure)[0]["status"] == ["pooled_total"]
+
+
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
 def test_rounding_noise_is_no_variance(kind):
     values = np.concatenate([A + 1000.1, A + 1000]).astype(kind)

@@ -36,10 +36,9 @@ def decide(head: Sheet, request: Request) -> Decision:
 def convert(sheet: Sheet, request: Request) -> Plan:
     studies = read_units(sheet)
     front, settings = front_of(sheet, studies), request.read_settings(sheet, studies)
-    study_of_cell, places, summary = _groups(sheet, request, studies)
+    study_of_cell, places, summary, _ = found = _groups(sheet, request, studies)
     labels = pa.array(sheet.decision.conditions or [""], pa.string())
     which, hypotheses = _hypotheses(sheet, request, studies, len(front))
-    problems = by_group(sheet.problems, studies)
 
     starts = np.searchsorted(study_of_cell, np.arange(len(front) + 1))
     # Labels count where the hypothesis has them, or where they look like positions themselves.
@@ -49,6 +48,8 @@ def convert(sheet: Sheet, request: Request) -> Plan:
     is_open = sheet.has("condition") and not request.reading.conditions
     if hypotheses != [None] and is_open and not is_named.all():
         _mention_order(sheet, labels, places, study_of_cell, ~is_named)
+        groups.reject_other_orders(sheet, found, studies, ~is_named)
+    problems = by_group(sheet.problems, studies)
 
     def stack(rows: Indices) -> Stack:
         own = names[starts[rows[0]] : starts[rows[0] + 1]].to_pylist()

@@ -91,6 +91,7 @@ def convert(sheet: Sheet, request: Request) -> Plan:
 
     effect, se, *tallies = values = np.full((2 + len(_COUNTS), sheet.rows), np.nan)
     models: dict[_Model, Mask] = {}
+    listed = sheet.kept.copy()
     for source, rows in choices.items():
         model = _Model(
             str(source.measure), source.route in counts.ROUTES and source.measure in exact
@@ -99,7 +100,7 @@ def convert(sheet: Sheet, request: Request) -> Plan:
         read = _read(sheet, pools, converter, source, rows, model.is_exact)
         values[: len(read), rows] = read[:, rows]
     if request.reading.find_totals and form != "review":
-        reject_pooled_totals(sheet, pools, effect, se)
+        reject_pooled_totals(sheet, pools, effect, se, listed)
 
     kinds = _kinds(sheet, request, pools, models, effect, se, tallies)
     plan = plan_pools(sheet, request, pools, kinds)

@@ -62,7 +62,7 @@ def convert(sheet: Sheet, request: Request) -> Plan:
 
     studies = read_units(sheet)
     settings, front = request.read_settings(sheet, studies), front_of(sheet, studies)
-    t, n1, n2, labels = read_tests(sheet, request, studies)
+    t, n1, n2, labels = read_tests(sheet, request, studies, depends_on_sign(request, settings))
     for header, column in labels.items():
         front = front.append_column(header, column)
     problems = by_group(sheet.problems, studies)
@@ -74,7 +74,9 @@ def _of_conditions(head: Sheet, request: Request, decision: Decision) -> Decisio
     """The decision, once it is clear that the flags and the columns suit it."""
     design, is_split = decision.design, "condition" in decision.columns or decision.form == "wide"
     request.forbid("the table has each group's size", "equal_groups")
-    if len(set(decision.conditions)) != (2 if request.reading.conditions else 0):
+    count = len(set(decision.conditions))
+    may_be_more = decision.form != "wide" and head.has("study")  # each study has two of them
+    if request.reading.conditions and not (count == 2 or (count > 2 and may_be_more)):
         raise ArgumentError("conditions", "must be two different ones for a t test")
     if design is None and head.has("design"):
         raise TableError(

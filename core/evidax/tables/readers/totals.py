@@ -47,8 +47,13 @@ def reject_labelled_totals(sheet: Sheet, sizes: Floats | None) -> None:
     sheet.reject(_POOLED_TOTAL, is_marked)
 
 
-def reject_pooled_totals(sheet: Sheet, pools: Units, effect: Floats, se: Floats) -> None:
-    """A total shows by its label, by a test of heterogeneity, or by numbers beyond chance."""
+def reject_pooled_totals(
+    sheet: Sheet, pools: Units, effect: Floats, se: Floats, listed: Mask | bool = False
+) -> None:
+    """A total shows by its label, by a test of heterogeneity, or by numbers beyond chance.
+
+    It sums the sizes of all `listed` rows, also of trials that have no events and so no effect.
+    """
     is_marked = _is_marked(sheet) & sheet.kept
     if not sheet.has("label"):  # the first column may as well name outcomes
         is_marked &= (pools.sum(is_marked) == 1) & _is_at_an_end(pools, sheet.kept)
@@ -60,8 +65,9 @@ def reject_pooled_totals(sheet: Sheet, pools: Units, effect: Floats, se: Floats)
     is_unnamed = _lacks_a_label(sheet, pools) & (pools.sum(studies) > 2)
     if is_unnamed.any():
         sheet.reject(_POOLED_TOTAL, is_unnamed & studies & _is_last(pools, studies))
-    chance = _chance_of_coincidence(sheet, pools, effect, se)
-    if (suspects := (chance < 1) & (pools.sum(studies) > 2)).any():
+    listed = studies | (listed & ~is_marked & ~sheet.rejected)
+    chance = _chance_of_coincidence(sheet, pools, effect, se, listed)
+    if (suspects := (chance < 1) & (pools.sum(listed) > 2)).any():
         is_sure = (chance < _UNLIKELY) & _is_at_an_end(pools, studies)
         sheet.reject(_POOLED_TOTAL, suspects & (is_sure | is_unnamed))
     sizes = np.nan_to_num(
@@ -137,9 +143,11 @@ def _is_last(pools: Units, rows: Mask, step: int = 1) -> Mask:
     return np.asarray(place == pools.max(np.where(rows, place, 0)))
 
 
-def _chance_of_coincidence(sheet: Sheet, pools: Units, effect: Floats, se: Floats) -> Floats:
+def _chance_of_coincidence(
+    sheet: Sheet, pools: Units, effect: Floats, se: Floats, listed: Mask
+) -> Floats:
     """About how likely a study is to be as near to the total of the rest; 1 if it is not near."""
-    weights, are_studies = se**-2, ~np.isnan(effect)
+    weights = se**-2
     rest = _of_the_rest(pools, weights)
     off = np.abs(effect - _of_the_rest(pools, weights * effect) / rest) / se
     off_weight = np.abs(rest / weights - 1)
@@ -150,7 +158,7 @@ def _chance_of_coincidence(sheet: Sheet, pools: Units, effect: Floats, se: Float
     by_weight = np.maximum(off[rows], steps[0]) * np.maximum(off_weight[rows], 2 * steps[1])
     chance[rows[is_near]] = by_weight[is_near]
 
-    n1, n2 = (np.where(are_studies, sheet.peek(q), np.nan) for q in ("n1", "n2"))
+    n1, n2 = (np.where(listed, sheet.peek(q), np.nan) for q in ("n1", "n2"))
     has_sizes = (n1 > 0) & (n2 > 0)
     if not has_sizes.any():
         return chance
@@ -159,7 +167,7 @@ def _chance_of_coincidence(sheet: Sheet, pools: Units, effect: Floats, se: Float
     grain = np.where(n1 % 10 == 0, 10, np.where(n1 % 5 == 0, 5, 1))
     by_size = grain / n1 * np.where(n1 == n2, 1, 0.1)
     events = [sheet.peek(q) for q in ("events1", "events2", "ai", "ci") if sheet.has(q)]
-    for counts in (np.where(are_studies, own, np.nan) for own in events):
+    for counts in (np.where(listed, own, np.nan) for own in events):
         is_sum &= _of_the_rest(pools, counts) == counts
         by_size /= 1 + 10 * np.sqrt(counts)
     if not events:

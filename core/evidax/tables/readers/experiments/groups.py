@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evidax.spec.columns import Indices
+from evidax.spec.columns import Indices, Mask
 from evidax.spec.problems import Cause
 from evidax.tables.numbers import half_step
 from evidax.tables.plans import Request, first_rows
@@ -16,6 +16,11 @@ from evidax.tables.sheet import Sheet
 
 _REPEATED_GROUP = Cause("group_repeats", "a study has two rows for one group")
 _EMPTY_GROUP = Cause("empty_group", "a group has no observations")
+_OTHER_ORDER = Cause(
+    "order_unclear",
+    "the study lists its conditions in another order than the table, and the result depends on "
+    "it; give the order of all conditions with --conditions",
+)
 
 
 class GroupSummaries(NamedTuple):
@@ -24,6 +29,14 @@ class GroupSummaries(NamedTuple):
     studies: Indices
     conditions: Indices
     moments: CellMoments
+    rows: Indices  # of the table, where each first appears
+
+
+def reject_other_orders(sheet: Sheet, found: GroupSummaries, studies: Indices, among: Mask) -> None:
+    """Of some studies: those whose rows would put their groups in another order."""
+    steps_back = (np.diff(found.rows) < 0) & (np.diff(found.studies) == 0)
+    differs = np.bincount(found.studies[1:][steps_back], minlength=len(among)) > 0
+    sheet.reject(_OTHER_ORDER, (differs & among)[studies])
 
 
 def from_observations(sheet: Sheet, found: Observations) -> GroupSummaries:
@@ -31,7 +44,7 @@ def from_observations(sheet: Sheet, found: Observations) -> GroupSummaries:
     first = first_rows(cells)
     summary = moments(found.values, found.noise, cells, len(first))
     sheet.reject(_EMPTY_GROUP, found.in_rows(sheet, summary.n[cells] == 0))
-    return GroupSummaries(found.studies[first], found.conditions[first], summary)
+    return GroupSummaries(found.studies[first], found.conditions[first], summary, found.rows[first])
 
 
 def from_rows(
@@ -56,4 +69,4 @@ def from_rows(
     order = np.lexsort((conditions * by_condition, studies))
     order = order[kept[order]]
     summary = CellMoments(n[order], mean[order], np.where(n == 1, 0, sd)[order])
-    return GroupSummaries(studies[order], conditions[order], summary)
+    return GroupSummaries(studies[order], conditions[order], summary, order)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from evidax.spec.columns import Floats, Indices
+from evidax.spec.columns import Floats, Indices, Mask
 from evidax.spec.problems import Cause
 from evidax.tables.errors import TableError
 from evidax.tables.plans import Request, first_rows, one_per_group
@@ -31,7 +31,7 @@ class Tests(NamedTuple):
     labels: dict[str, pa.Array]  # of each study's two conditions
 
 
-def read_tests(sheet: Sheet, request: Request, studies: Indices) -> Tests:
+def read_tests(sheet: Sheet, request: Request, studies: Indices, needs_sign: Mask | bool) -> Tests:
     decision, count = sheet.decision, studies.max(initial=-1) + 1
     if decision.form == "groups":
         found, summary = None, groups.from_rows(sheet, request, studies, by_condition=True)
@@ -54,6 +54,8 @@ def read_tests(sheet: Sheet, request: Request, studies: Indices) -> Tests:
     labels = {"group1": names.take(which[0]), "group2": names.take(which[1])}
     if not request.reading.conditions:
         sheet.note("Group 1 is the condition that comes first in the table; --conditions chooses")
+        if len(decision.conditions) > 2:  # a shared control may have come first in another study
+            groups.reject_other_orders(sheet, summary, studies, (sizes == 2) & needs_sign)
 
     if found is not None and _is_paired(sheet, found):
         return _one_sample(sheet, studies, _differences(sheet, found, which[0]), null, labels)
