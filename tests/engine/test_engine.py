@@ -123,3 +123,17 @@ def test_a_printed_result_shows_each_bayes_factor_under_its_log():
     assert "log_bf_r0" in lines.splitlines()[2]
     assert lines.splitlines()[3].split() == ["bf_r0", "[9", "1.50000e+1000]"]
     assert "\n  bf10      2428.06\n" in repr(evidax.ttest(6, 20, prior=evidax.Cauchy(0.707)))
+
+
+def test_threads_may_be_the_first_to_use_different_analyses():
+    code = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from evidax import analyses
+from evidax.engine import running
+sys.setswitchinterval(1e-5)
+names = "lr_normal", "ttest", "meta_counts", "meta_analysis", "anova"
+jobs = [analyses.known_answers(name)[0].job for name in names]
+print(len(set(ThreadPoolExecutor(len(jobs)).map(running.scorer_of, jobs))))
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", code])) == 5

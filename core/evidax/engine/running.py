@@ -2,13 +2,13 @@
 
 import functools
 import os
-import pkgutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 
+from evidax.engine import imports
 from evidax.engine.batching import SIZES, widening
 from evidax.engine.screening import Scorer, score_block
 from evidax.spec.analysis import R
@@ -64,7 +64,7 @@ def scorer_of(job: Job[Any]) -> Callable[[Job[Any]], Scores]:
 
 @functools.cache
 def _scorer_at(path: str) -> Callable[[Job[Any]], Scores]:
-    scorer: Scorer = pkgutil.resolve_name(path)
+    scorer: Scorer = imports.named(path)
     return functools.partial(score_block, scorer=scorer)
 
 

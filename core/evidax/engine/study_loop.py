@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import jaxpr_as_fun
+from jax.extend import core
 
 from evidax.engine import stages, xla
 from evidax.engine.batching import batched, widening
@@ -72,7 +72,7 @@ def each_study(function: Callable[..., Any], rows: int = _ROWS_IN_TURN) -> Calla
             staged = jax.jit(functools.partial(stages.in_stages, traced))
             found, witness = loop(staged, row, columns, settings)
         else:
-            whole = functools.partial(loop, jax.jit(jaxpr_as_fun(traced)))
+            whole = functools.partial(loop, jax.jit(core.jaxpr_as_fun(traced)))
             found, witness = xla.as_one_kernel(whole)(row, others, settings)
         return jax.tree.unflatten(jax.tree.structure(shapes), found), witness
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import jax
 
+from evidax.engine import imports
+
 # What only buys speed goes to no version that the tests have not met.
 IS_KNOWN = jax.__version_info__ < (0, 13)
 
@@ -37,11 +39,10 @@ def for_one_kernel() -> dict[str, Any]:
 def without_source_places(lowered: jax.stages.Lowered) -> jax.stages.Lowered:
     """They make up a third of a stored program, and a quarter of the time to load it."""
     if IS_KNOWN:
-        from jax.extend.mlir.passmanager import PassManager
-
+        passes = imports.named("jax.extend.mlir.passmanager:PassManager")
         module: Any = lowered.compiler_ir()
         with module.context:
-            PassManager.parse("builtin.module(strip-debuginfo)").run(module.operation)
+            passes.parse("builtin.module(strip-debuginfo)").run(module.operation)
     return lowered
 
 

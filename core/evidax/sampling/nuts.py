@@ -4,13 +4,13 @@ NumPyro is imported by the first call, not by this module.
 """
 
 import functools
-import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
+from evidax.engine import imports
 from evidax.sampling.counting import Counted, count
 from evidax.spec.columns import Floats
 from evidax.spec.hypotheses.walls import Region
@@ -58,7 +58,7 @@ def _sampler(model: Shipped, warmup: int) -> "Sampler":
     from evidax.sampling.sampler import Sampler
 
     return Sampler(
-        pkgutil.resolve_name(model.path),
+        imports.named(model.path),
         lambda sites, data: jnp.atleast_1d(sites[model.site]),
         warmup=warmup,
         max_depth=_MAX_DEPTH,

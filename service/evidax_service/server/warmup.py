@@ -11,11 +11,12 @@ from typing import Any
 import grpc
 
 from evidax import analyses
-from evidax.engine import running, self_check
+from evidax.engine import imports, running, self_check
 from evidax.spec.jobs import Job
 from evidax_service.server.refusals import RefusalError
 from evidax_service.server.scheduling import Scheduler
 from evidax_service.server.telemetry import log, record_fault
+from evidax_service.server.workers import scorers
 
 
 class Warmup:
@@ -25,6 +26,8 @@ class Warmup:
         self._run = functools.partial(scheduler.run, is_wanted=lambda: True, is_limited=False)
         self._locks = {name: threading.Lock() for name in names}
         self._passed: dict[str, bool] = {}
+        for path in scorers(self._locks):  # now, since reading a request imports from SciPy too
+            imports.named(path)
 
     def require(self, name: str) -> None:
         if not self._passes(name):

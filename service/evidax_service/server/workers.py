@@ -83,7 +83,8 @@ class Workers:
         self._idle: list[Worker] = []
         self._most_idle = running.THREADS
         if _FORKS:
-            _CONTEXT.set_forkserver_preload([__name__, *_scorer_modules(settings.served)])
+            modules = (path.partition(":")[0] for path in scorers(settings.served))
+            _CONTEXT.set_forkserver_preload([__name__, *modules])
             forkserver.ensure_running()
 
     @contextlib.contextmanager
@@ -108,9 +109,8 @@ class Workers:
                 self._idle.pop().end()
 
 
-def _scorer_modules(names: Iterable[str]) -> list[str]:
-    described = (analyses.load(name) for name in names if name in analyses.DESCRIBED)
-    return [analysis.scorer.partition(":")[0] for analysis in described]
+def scorers(names: Iterable[str]) -> list[str]:
+    return [analyses.load(name).scorer for name in names if name in analyses.DESCRIBED]
 
 
 class _DroppedError(Exception):

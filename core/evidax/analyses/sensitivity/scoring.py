@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import pkgutil
 from operator import itemgetter
 
 import jax
@@ -12,6 +11,7 @@ from evidax.analyses.sensitivity.kernels import summarise
 from evidax.analyses.sensitivity.spec import sensitivity as spec
 from evidax.analyses.sensitivity.spec.scales import TOO_MANY_INTERVALS
 from evidax.analyses.sensitivity.spec.sensitivity import SensitivityOptions
+from evidax.engine import imports
 from evidax.engine.running import entry_point
 from evidax.numerics import brackets
 from evidax.numerics.brackets import Point
@@ -47,7 +47,7 @@ class _Curves:
     def __init__(self, columns: Columns, options: SensitivityOptions) -> None:
         self.columns, self.options = columns, options
         self.analysis = spec.of(spec.base_named(options.analysis))
-        self.scorer = pkgutil.resolve_name(spec.base_named(options.analysis).scorer)
+        self.scorer = imports.named(spec.base_named(options.analysis).scorer)
         self.rows = len(columns[options.column.name])
         self.error_field = _ERROR_FIELDS.get(str(options.bayes_factor), "mc_error")
         # What the scorer has reported at any scale so far.
