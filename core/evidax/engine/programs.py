@@ -17,7 +17,7 @@ from evidax.engine import store, xla
 from evidax.engine.fingerprints import fingerprint, is_source_as_imported
 from evidax.numerics.promotion import standard_promotion
 
-# Linux ends a process at 65,530 memory mappings, and code takes one for each 3 KB at worst.
+# Linux ends a process at 65,530 memory mappings, and code takes one for each 2 KB at worst.
 MOST_LOADED_BYTES = 96 << 20
 _TYPICAL_BYTES = 1 << 18
 

@@ -96,7 +96,7 @@ def cost(shapes: Mapping[str, tuple[int, ...]], options: MetaAnalysisOptions) ->
     """Per study in groups of about ten. Much of the work is per group, so larger ones cost less."""
     one_sided = options.alternative != "two-sided"
     analysis = (20.0 if options.prior == "t" else 10.0) * (2 if one_sided else 1)
-    analysis *= 30 if options.is_clustered else 1
+    analysis *= 15 if options.is_clustered else 1
     interval = 4 * analysis * options.posterior
     whole = analysis * (3 if options.gradient else 1) + interval * (12 if one_sided else 2)
     return whole / 10 + (options.cumulative + options.leave_one_out) * (2 * analysis + interval)
