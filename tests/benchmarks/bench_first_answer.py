@@ -65,7 +65,7 @@ def _one(name, folder):
     commands = {
         "JAX": JAX,
         "script": [sys.executable, "-c", SCRIPT % name],
-        "command": command_for(name, columns, folder),
+        "command": [own for own in command_for(name, columns, folder) if own != "--no-posterior"],
     }
     package, code = IN_R.get(name, (None, ""))
     if package and (r := rscript(package)):

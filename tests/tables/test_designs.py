@@ -114,6 +114,16 @@ def test_cells_and_their_anova_table_agree():
         assert cells[name] == pytest.approx(from_table[name])
 
 
+def test_anova_tables_with_the_same_lines_are_each_judged_alone():
+    studies = [(4, 8, 18), (4, 30, 18), (9, 18, 38), (4, 8, "")]
+    tables = [f"{i},a,1,{ms},{f}\n{i},Error,{df},2," for i, (f, ms, df) in enumerate(studies)]
+    content = "\n".join(["study,term,df,MS,F", *tables])
+    scored = score_file(content, "factorial_from_f", design="independent")[0]
+    assert scored["status"] == ["ok", "f_conflict", "ok", "df_mismatch"]
+    expected = evidax.anova_from_f([4, 9], 2, [10, 20]).log_bf10
+    assert scored["log_bf_inclusion_a"][::2] == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(
     "table",
     [

@@ -50,6 +50,8 @@ def table_of(name, columns):
     if headers is None:  # raw data for a regression
         headers, columns = ("y", "a", "b"), (first, *np.moveaxis(columns[1], -1, 0))
         options["predictors"] = headers[1:]
+    if "meta" in name and name != "meta_ttest":  # as from arrays; tables have them by default
+        options["posterior"] = False
     if name == "meta_regression":
         options["moderators"] = headers[2:]
     table = {header: column.ravel() for header, column in zip(headers, columns, strict=True)}
@@ -68,5 +70,8 @@ def command_for(name, columns, folder):
     table, options = table_of(name, columns)
     pyarrow.csv.write_csv(pa.table(table), Path(folder, "in.csv"))
     command = next(command for command, analysis in COMMANDS.items() if analysis == name)
-    flags = [f"--{o}={','.join(v) if isinstance(v, tuple) else v}" for o, v in options.items()]
+    flags = [
+        f"--no-{o}" if v is False else f"--{o}={','.join(v) if isinstance(v, tuple) else v}"
+        for o, v in options.items()
+    ]
     return [*EVIDAX, command, "in.csv", *flags, "-o", "out.csv"]

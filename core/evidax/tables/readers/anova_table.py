@@ -1,20 +1,23 @@
 """ANOVA tables as programs print them and papers report them: a row for each source."""
 
-import math
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from evidax.analyses.factorial.spec.factorial_from_f import FromFOptions, factors_in
+from evidax.spec.columns import Floats, Indices, Mask
 from evidax.spec.problems import ArgumentError, Cause
 from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
 from evidax.tables.numbers import half_step
 from evidax.tables.plans import Plan, Request, by_group
-from evidax.tables.readers.stacks import Stack, plan_stacks
+from evidax.tables.readers.stacks import Stack, alike, number_lists, plan_stacks
 from evidax.tables.readers.units import front_of, read_units
 from evidax.tables.sheet import Sheet
 
@@ -25,16 +28,20 @@ _LEEWAY = 0.02  # of a value that the table gives twice, beyond rounding
 
 
 class _Source(NamedTuple):
-    row: int
-    f: float
-    df: float
-    mean_square: float
-    error_df: float
-    error: float  # its mean square
+    """One line of several studies' tables."""
+
+    f: Floats
+    df: Floats
+    mean_square: Floats
+    error_df: Floats
+    error: Floats  # its mean square
+
+
+_Lines = list[tuple[str, _Source]]
 
 
 class _UnsuitableError(Exception):
-    """With the status and the message for one study."""
+    """With the status and the message for studies that have the same lines."""
 
 
 def decide(head: Sheet, request: Request) -> Decision:
@@ -55,42 +62,59 @@ def convert(sheet: Sheet, request: Request) -> Plan:
     studies = read_units(sheet)
     front, settings = front_of(sheet, studies), request.read_settings(sheet, studies)
     numbers, texts = sheet.labels("term")
-    labels = texts.take(numbers).to_pylist()
-    is_source = np.array([not _NO_SOURCE.fullmatch(label) for label in labels], bool)
+    labels = texts.to_pylist()
+    is_source = np.array([not _NO_SOURCE.fullmatch(label) for label in labels], bool)[numbers]
     f, df, squares, mean_square, error_df, error = (
         sheet.numbers(quantity, is_source) for quantity in ("f", "df1", "ss", "ms", "df", "mse")
     )
-    mean_square = np.where(np.isnan(squares), mean_square, squares / df)
-    lines = defaultdict(list)
-    for row in np.flatnonzero(is_source).tolist():
-        own = (float(column[row]) for column in (f, df, mean_square, error_df, error))
-        lines[studies[row]].append((labels[row], _Source(sheet.grid.first_row + row, *own)))
+    values = _Source(f, df, np.where(np.isnan(squares), mean_square, squares / df), error_df, error)
 
-    kinds: dict[FromFOptions, list[tuple[int, Any]]] = defaultdict(list)
-    for study in range(len(front)):
-        try:
-            options, columns = _study(lines[study], tuple(request.options.get("within", ())))
-            kinds[options].append((study, columns))
-        except _UnsuitableError as fault:
-            sheet.refuse(Cause(*fault.args), studies == study)
-        except ArgumentError as fault:
-            sheet.refuse(Cause(f"{fault.argument}_unsuitable", str(fault)), studies == study)
-
-    def stack(options: FromFOptions) -> Stack:
-        rows, columns = zip(*kinds[options], strict=True)
-        stacked = {name: np.array([own[name] for own in columns]) for name in columns[0]}
-        supplied = {"names": options.names, "level_counts": options.level_counts}
-        return Stack(np.array(rows), stacked, lambda: supplied)
-
-    problems = by_group(sheet.problems, studies)
-    return plan_stacks(request, [*map(stack, kinds)], settings, problems, front, studies)
+    # Studies with the same lines, and the same df for each term, are read together.
+    rows = np.flatnonzero(is_source)[np.argsort(studies[is_source], kind="stable")]
+    starts = np.searchsorted(studies[rows], np.arange(len(front) + 1))
+    is_term = np.array([*map(_is_term, labels)], bool)[numbers]
+    whole = pa.array(np.where(is_term & (df % 1 == 0), df, -1)[rows]).cast(pa.string())
+    lines = pc.binary_join_element_wise(texts.take(numbers[rows]), whole, " ")
+    faults: dict[Cause, Mask] = defaultdict(lambda: np.zeros(len(front), bool))
+    stacks = []
+    for some in alike(number_lists(starts, lines)):
+        places = rows[np.arange(starts[some[0] + 1] - starts[some[0]])[:, None] + starts[some]]
+        sources = [(labels[numbers[own[0]]], _Source(*(x[own] for x in values))) for own in places]
+        stacks += _stack(sources, some, tuple(request.options.get("within", ())), faults)
+    for cause, unsuitable in faults.items():
+        sheet.refuse(cause, unsuitable[studies])
+    return plan_stacks(request, stacks, settings, by_group(sheet.problems, studies), front, studies)
 
 
-def _study(
-    lines: list[tuple[str, _Source]], within: tuple[str, ...]
-) -> tuple[FromFOptions, dict[str, Any]]:
+def _stack(
+    lines: _Lines, studies: Indices, within: tuple[str, ...], faults: dict[Cause, Mask]
+) -> list[Stack]:
+    """The sound ones of these studies, if there are any. Each other's first fault is noted."""
+    is_sound = np.ones(len(studies), bool)
+
+    def refuse(status: str, message: str, unsuitable: Mask | bool = True) -> None:
+        if (new := is_sound & unsuitable).any():
+            faults[Cause(status, message)][studies[new]] = True
+            is_sound[new] = False
+
+    try:
+        options, columns = _read(lines, within, refuse)
+    except _UnsuitableError as fault:
+        refuse(*fault.args)
+    except ArgumentError as fault:
+        refuse(f"{fault.argument}_unsuitable", str(fault))
+    if not is_sound.any():
+        return []
+    supplied = {"names": options.names, "level_counts": options.level_counts}
+    sound = {name: values[is_sound] for name, values in columns.items()}
+    return [Stack(studies[is_sound], sound, lambda: supplied)]
+
+
+def _read(
+    lines: _Lines, within: tuple[str, ...], refuse: Callable[[str, str, Mask], None]
+) -> tuple[FromFOptions, dict[str, Floats]]:
     terms, subjects = _with_errors(lines)
-    mains = {next(iter(term)): source.df for term, source in terms.items() if len(term) == 1}
+    mains = {next(iter(term)): source.df[0] for term, source in terms.items() if len(term) == 1}
     if not all(df % 1 == 0 for df in mains.values()):
         raise _UnsuitableError("df_mismatch", "give each df, without a correction for sphericity")
     counts = tuple(int(df) + 1 for df in mains.values())
@@ -100,31 +124,39 @@ def _study(
         message = f"the table needs just the terms {', '.join(options.terms)}"
         raise _UnsuitableError("term_missing", message)
 
-    f, errors, dfs = np.empty(len(wanted)), [], []
+    f, errors, dfs = {}, [], []
     for stratum, name in enumerate(options.strata):
-        numbers = design.term_at[:, stratum]
-        own = {number: terms[wanted[number]] for number in numbers if number >= 0}
+        own = {
+            number: terms[wanted[number]] for number in design.term_at[:, stratum] if number >= 0
+        }
         stated = [*own.values(), *subjects * (stratum == 0)]
         dfs += [source.error_df / design.within.dfs[stratum] for source in stated]
-        squares = [source.error for source in stated if source.error > 0]
-        if within and not squares:
-            raise _UnsuitableError("mse_missing", f"the error mean square of {name} is needed")
-        errors.append(squares[0] if squares else 1.0)
-        if any(_differ(square, squares[0]) for square in squares):
-            message = f"the terms tested against {name} differ in their error; check --within"
-            raise _UnsuitableError("mse_conflict", message)
+        error = np.full(len(lines[0][1].f), np.nan)
+        for source in stated:
+            error = np.where(np.isnan(error) & (source.error > 0), source.error, error)
+        if within:
+            refuse("mse_missing", f"the error mean square of {name} is needed", np.isnan(error))
+        errors.append(np.nan_to_num(error, nan=1))
+        message = f"the terms tested against {name} differ in their error; check --within"
+        for source in stated:
+            refuse("mse_conflict", message, (source.error > 0) & _differ(source.error, error))
         for number, source in own.items():
-            f[number] = _f_of(source)
-            dfs += [math.nan] * (source.df != design.dfs[design.term_at == number].item())
-    if np.ptp(dfs) != 0:
-        message = "the degrees of freedom are missing or not this design's; check --within"
-        raise _UnsuitableError("df_mismatch", message)
-    return options, {"f": f, "n": dfs[0] + design.between.cells, "mse": errors}
+            f[number], is_other = _f_of(source)
+            message = f"the F of {options.terms[number]} is not the ratio of its mean squares"
+            refuse("f_conflict", message, is_other)
+            if source.df[0] != design.dfs[design.term_at == number].item():
+                dfs.append(source.df * np.nan)
+    message = "the degrees of freedom are missing or not this design's; check --within"
+    refuse("df_mismatch", message, np.ptp(dfs, 0) != 0)
+    columns = {"f": np.column_stack([f[n] for n in sorted(f)]), "mse": np.column_stack(errors)}
+    return options, {**columns, "n": dfs[0] + design.between.cells}
 
 
-def _with_errors(
-    lines: list[tuple[str, _Source]],
-) -> tuple[dict[frozenset[str], _Source], list[_Source]]:
+def _is_term(label: str) -> bool:
+    return not (_ERROR.fullmatch(label) or _SUBJECTS.fullmatch(label))
+
+
+def _with_errors(lines: _Lines) -> tuple[dict[frozenset[str], _Source], list[_Source]]:
     """The terms, and the lines of the subjects' own stratum.
 
     An error's line serves the terms since the last one; if there are none, it is the subjects'.
@@ -133,7 +165,7 @@ def _with_errors(
     waiting: list[frozenset[str]] = []
     subjects = []
     for label, source in lines:
-        if not (_ERROR.fullmatch(label) or _SUBJECTS.fullmatch(label)):
+        if _is_term(label):
             if (term := frozenset(factors_in(label))) in terms:
                 raise _UnsuitableError("term_repeats", f"{label!r} has several rows; keep one")
             terms[term], waiting = source, [*waiting, term]
@@ -147,23 +179,19 @@ def _with_errors(
     return terms, subjects
 
 
-def _filled(source: _Source, df: float, error: float) -> _Source:
+def _filled(source: _Source, df: Floats, error: Floats) -> _Source:
     return source._replace(
-        error_df=df if math.isnan(source.error_df) else source.error_df,
-        error=error if math.isnan(source.error) else source.error,
+        error_df=np.where(np.isnan(source.error_df), df, source.error_df),
+        error=np.where(np.isnan(source.error), error, source.error),
     )
 
 
-def _f_of(source: _Source) -> float:
-    """The stated F, which must agree with the mean squares."""
-    ratio = source.mean_square / source.error if source.error > 0 else math.nan
-    rounding = half_step(np.array([source.mean_square, source.error]))
-    slack = (rounding[0] + ratio * rounding[1]) / np.float64(source.error)
-    if _differ(source.f, ratio, slack):
-        message = f"F in row {source.row + 1} is not the ratio of its mean squares"
-        raise _UnsuitableError("f_conflict", message)
-    return ratio if math.isnan(source.f) else source.f
+def _f_of(source: _Source) -> tuple[Floats, Mask]:
+    """The stated F or else that of the mean squares, and where the two disagree."""
+    ratio = np.where(source.error > 0, source.mean_square / source.error, np.nan)
+    slack = (half_step(source.mean_square) + ratio * half_step(source.error)) / source.error
+    return np.where(np.isnan(source.f), ratio, source.f), _differ(source.f, ratio, slack)
 
 
-def _differ(stated: float, other: float, slack: float = 0.0) -> bool:
-    return bool(abs(stated - other) > _LEEWAY * other + half_step(np.array([stated]))[0] + slack)
+def _differ(stated: Floats, other: Floats, slack: Floats | float = 0.0) -> Mask:
+    return np.asarray(abs(stated - other) > _LEEWAY * other + half_step(stated) + slack)

@@ -1,7 +1,7 @@
 """Contingency tables: as observations, as cells, as they are printed, or one to a row."""
 
-from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from evidax.spec.problems import ArgumentError, Cause
 from evidax.tables.cells import matches
 from evidax.tables.decision import Decision
 from evidax.tables.errors import TableError
-from evidax.tables.plans import Part, Plan, Request, blanked, by_group
+from evidax.tables.plans import Part, Plan, Request, blanked, by_group, first_rows
 from evidax.tables.readers.experiments import conditions, factors, observations, subjects
 from evidax.tables.readers.stacks import Stack, alike, plan_stacks
 from evidax.tables.readers.totals import reject_labelled_totals
@@ -54,31 +54,42 @@ def convert(sheet: Sheet, request: Request) -> Plan:
     front, settings = front_of(sheet, studies), request.read_settings(sheet, studies)
     read = _as_printed if sheet.decision.form == "wide" else _by_labels
     rows, sides, counts, labels = read(sheet, request, studies)
-    for side in sides:
-        is_long = np.bincount(studies[rows], 1 / repeats(studies[rows], side)[1], len(front))
-        sheet.reject(_TOO_LARGE, (is_long > MOST_LEVELS + 0.5)[studies])
+    owner = studies[rows]
+    down, across = (_side(owner, side, len(front)) for side in sides)
+    sheet.reject(_TOO_LARGE, (np.maximum(down.length, across.length) > MOST_LEVELS)[studies])
     sheet.reject(_NO_COUNT, ~Units(studies).any(np.bincount(rows, minlength=sheet.rows) > 0))
     problems = by_group(sheet.problems, studies)
     is_sound = ~np.any([np.zeros(len(front), bool), *problems.values()], 0)
 
-    # Each study's table has the levels that it names, with or without a count.
-    by_shape, corners = defaultdict(list), np.full((2, len(front)), None, object)
-    for own in alike(studies[rows]):
-        if is_sound[study := studies[rows[own[0]]]]:
-            (down, row), (across, column) = (np.unique(s[own], return_inverse=True) for s in sides)
-            table = np.zeros((len(down), len(across)))
-            np.add.at(table, (row, column), counts[own])
-            by_shape[table.shape].append((study, table))
-            if labels:
-                corners[:, study] = labels[0][down[0]], labels[1][across[0]]
-    stacks = [
-        Stack(np.array([s for s, _ in own]), {"counts": np.array([t for _, t in own])}, dict)
-        for own in by_shape.values()
-    ] or [Stack(np.zeros(0, np.intp), {"counts": np.zeros((0, 2, 2))}, dict)]
+    sound, stacks = np.flatnonzero(is_sound[owner]), []
+    shapes = down.length * (MOST_LEVELS + 1) + across.length
+    for own in map(sound.take, alike(shapes[owner[sound]])):
+        some, layer = np.unique(owner[own], return_inverse=True)
+        tables = np.zeros((len(some), down.length[some[0]], across.length[some[0]]))
+        np.add.at(tables, (layer, down.place[own], across.place[own]), counts[own])
+        stacks.append(Stack(some, {"counts": tables}, dict))
+    stacks = stacks or [Stack(np.zeros(0, np.intp), {"counts": np.zeros((0, 2, 2))}, dict)]
     if labels and _has_direction(request):
-        for name, own_labels in zip(("first_row", "first_column"), corners, strict=True):
-            front = front.append_column(name, pa.array(own_labels.tolist(), pa.string()))
+        for name, side, names in zip(("row", "column"), (down, across), labels, strict=True):
+            first = pa.array(names, pa.string()).take(pa.array(side.first, mask=~is_sound))
+            front = front.append_column(f"first_{name}", first)
     return plan_stacks(request, stacks, settings, problems, front, studies)
+
+
+class _Side(NamedTuple):
+    """Each study's table has the levels that it names, with or without a count."""
+
+    place: Indices  # of each entry, among its study's levels
+    length: Indices  # of each study
+    first: Indices  # each study's first level
+
+
+def _side(studies: Indices, levels: Indices, count: int) -> _Side:
+    cells = repeats(studies, levels)[0]
+    each = first_rows(cells)
+    length = np.bincount(studies[each], minlength=count)
+    start = np.cumsum(length) - length
+    return _Side(cells - start[studies], length, np.append(levels[each], 0)[start])
 
 
 # The table's rows that hold counts, the two sides' levels of each, the counts, the levels' names.

@@ -14,7 +14,7 @@ from evidax.tables.cells import matches
 from evidax.tables.decision import Decision
 from evidax.tables.plans import Plan, Request, by_group, one_per_group
 from evidax.tables.readers.experiments import conditions, groups, observations, subjects
-from evidax.tables.readers.stacks import Stack, alike, plan_stacks
+from evidax.tables.readers.stacks import Stack, alike, number_lists, plan_stacks
 from evidax.tables.readers.units import front_of, read_units
 from evidax.tables.sheet import Sheet
 
@@ -58,8 +58,7 @@ def convert(sheet: Sheet, request: Request) -> Plan:
         return Stack(rows, columns, lambda: _naming(hypotheses[which[rows[0]]], tuple(own)))
 
     # Studies with the same groups and hypothesis share a job.
-    joined = pc.binary_join(pa.ListArray.from_arrays(starts, names), "\x1f")
-    kinds = np.asarray(joined.dictionary_encode().indices, np.intp) * len(hypotheses) + which
+    kinds = number_lists(starts, names) * len(hypotheses) + which
     stacks = [stack(rows) for rows in alike(2 * kinds + (np.diff(starts) > 0))]
     return plan_stacks(request, stacks, settings, problems, front, studies)
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evidax.spec.columns import Floats, Indices, Mask
 from evidax.spec.problems import ArgumentError, Cause
@@ -23,6 +24,12 @@ def alike(kinds: Indices) -> list[Indices]:
     order = np.argsort(kinds, kind="stable")
     some = np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1)
     return sorted(filter(len, some), key=lambda rows: rows[0])
+
+
+def number_lists(starts: Indices, texts: pa.Array) -> Indices:
+    """A number for each study's list of texts, which lie from its start to the next study's."""
+    joined = pc.binary_join(pa.ListArray.from_arrays(starts, texts), "\x1f")
+    return np.asarray(joined.dictionary_encode().indices, np.intp)
 
 
 def plan_stacks(
