@@ -45,16 +45,20 @@ def run(job: Job[R], progress: Progress | None = None) -> R:
 def block_size(job: Job[Any]) -> int:
     """Studies in a block. On a CPU each thread gets a few, where those are worth handing over."""
     share = job.studies * job.cost_per_study / (2 * THREADS)
-    if share >= _BLOCK_MICROSECONDS or widening() > 1:
+    if share >= _block_microseconds(job) or widening() > 1:
         return largest_block(job)
     return largest_block(job, max(share, _SHORTEST_BLOCK_MICROSECONDS))
 
 
-def largest_block(job: Job[Any], microseconds: float = _BLOCK_MICROSECONDS) -> int:
+def largest_block(job: Job[Any], microseconds: float | None = None) -> int:
     """A power of two, so that full blocks need no padding."""
-    affordable = max(1, int(microseconds / job.cost_per_study))
+    affordable = max(1, int((microseconds or _block_microseconds(job)) / job.cost_per_study))
     most = SIZES[-1] * max(_MOST_BATCHES, widening())
     return min((1 << (affordable.bit_length() - 1)) * widening(), most)
+
+
+def _block_microseconds(job: Job[Any]) -> float:
+    return _BLOCK_MICROSECONDS * job.analysis.block_factor
 
 
 def scorer_of(job: Job[Any]) -> Callable[[Job[Any]], Scores]:

@@ -31,6 +31,8 @@ class Analysis(Generic[R]):
     # Estimated microseconds of one core per study, from one study's shapes and the options.
     # It sizes the blocks of work, and is what the server's work limit counts.
     cost: Callable[[Mapping[str, tuple[int, ...]], Any], float]
+    # Its blocks hold this many times the usual work, to spread a large cost of each block.
+    block_factor: int = 1
     # Whether studies are pooled into groups, with a result per group.
     pools: bool = False
     # What its posterior is of, as a figure's axis says it; empty if it has no such figure.

@@ -170,6 +170,7 @@ ANALYSIS = Analysis(
     options=RobustOptions,
     result=RobustMetaAnalysisResult,
     method=_method,
+    block_factor=4,
     settle=_settle,
     validate=meta_priors.require_measure,
     cost=_cost,
@@ -240,4 +241,5 @@ def robust_meta_analysis(
 
 def known_answers() -> list[KnownAnswer]:
     studies = [0.6478, 0.5251, 0.4679], [0.4163, 0.1299, 0.0637]
-    return [KnownAnswer(robust_meta_analysis(*studies, measure="d"), "log_bf_bias", -0.3323, 0.02)]
+    job = robust_meta_analysis(*studies, measure="d")
+    return [KnownAnswer(job, "log_bf_bias", -0.3323, 0.02, most_copies=64)]
