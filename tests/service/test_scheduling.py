@@ -190,8 +190,8 @@ def test_the_server_s_own_process_compiles_nothing(workers, start, monkeypatch):
 
 def test_importing_the_scorers_does_not_start_jax_so_that_workers_can_be_forked():
     code = (
-        "import importlib, jax._src.xla_bridge as bridge, evidax_service.server.workers as own\n"
-        "for name in own._scorer_modules(own.analyses.ANALYSES): importlib.import_module(name)\n"
+        "import pkgutil, jax._src.xla_bridge as bridge, evidax_service.server.workers as own\n"
+        "for path in own.scorers(own.analyses.ANALYSES): pkgutil.resolve_name(path)\n"
         "print(bridge.backends_are_initialized())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
