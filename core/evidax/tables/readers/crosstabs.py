@@ -100,12 +100,13 @@ def _by_labels(sheet: Sheet, request: Request, studies: Indices) -> _Entries:
     has_counts = sheet.has("frequency")
     sides = factors.read_levels(sheet, request, are_cells=has_counts)
     counts = np.ones(sheet.rows)
+    in_cell = repeats(repeats(studies, sides[0] + 1)[0], sides[1] + 1)[1]
     if has_counts:
         counts = sheet.numbers("frequency", count=True)
         sheet.reject(_NO_COUNT, np.isnan(counts))
-        sheet.reject(_TWICE, repeats(repeats(studies, sides[0] + 1)[0], sides[1] + 1)[1] > 1)
+        sheet.reject(_TWICE, in_cell > 1)
     else:
-        _refuse_listed_cells(sheet, studies, sides)
+        _refuse_listed_cells(sheet, Units(studies), in_cell)
     subjects.reject_repeats(sheet, studies)
     labels = [list(factor.levels or ()) for factor in sheet.decision.moderators]
     if first := request.reading.first:
@@ -121,9 +122,8 @@ def _by_labels(sheet: Sheet, request: Request, studies: Indices) -> _Entries:
     return rows, sides[:, rows], counts[rows], labels
 
 
-def _refuse_listed_cells(sheet: Sheet, studies: Indices, sides: Indices) -> None:
+def _refuse_listed_cells(sheet: Sheet, units: Units, in_cell: Indices) -> None:
     """Observations seldom fill all cells alike, as a list of cells does, with its counts."""
-    units, in_cell = Units(studies), repeats(repeats(studies, sides[0] + 1)[0], sides[1] + 1)[1]
     is_list = ~units.any(in_cell != units.median(in_cell.astype(float)))
     if sheet.is_ignored("frequency") or not is_list.any():
         return

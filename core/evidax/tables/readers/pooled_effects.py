@@ -91,7 +91,7 @@ def convert(sheet: Sheet, request: Request) -> Plan:
 
     effect, se, *tallies = values = np.full((2 + len(_COUNTS), sheet.rows), np.nan)
     models: dict[_Model, Mask] = {}
-    listed = sheet.kept.copy()
+    listed = sheet.kept  # before trials without events are left out
     for source, rows in choices.items():
         model = _Model(
             str(source.measure), source.route in counts.ROUTES and source.measure in exact
